@@ -1,0 +1,68 @@
+"""Evaluate a result from its `local` field.
+
+With u = x − center, the terms are φ = [1, u₀, u₀², …, u₀^degree, u₁, u₂, …]. The fit is φ·coef, and its
+standard error is ‖root·φ‖. Centred terms keep the digits that `coef` loses far from its origin.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Prediction(NamedTuple):
+    """Intervals end in an axis of (low, high). What the samples do not tell is None."""
+
+    y: Floats
+    stderr: Floats | None = None
+    confidence: Floats | None = None  # holds the true curve
+    prediction: Floats | None = None  # holds a new sample
+
+
+def predict(result: Mapping[str, Any], x: ArrayLike, level: float | None) -> Prediction:
+    """Evaluate a result at x, with intervals of the given coverage unless that is None."""
+    if level is not None and not 0 < level < 1:
+        raise ValueError(f"level is a probability such as 0.95, not {level}")
+    local = _local(result)
+    terms = _terms(local, np.asarray(x, np.float64))
+    y = terms @ np.asarray(local["coef"], np.float64)
+    if level is None or local["root"] is None:
+        return Prediction(y)
+    stderr = np.linalg.norm(terms @ np.asarray(local["root"], np.float64).T, axis=-1)
+    reach = np.array([-1, 1]) * _quantile(level, local["dof"])
+    confidence = y[..., None] + stderr[..., None] * reach
+    if local["noise"] is None:
+        return Prediction(y, stderr, confidence)
+    return Prediction(y, stderr, confidence, y[..., None] + np.hypot(stderr, local["noise"])[..., None] * reach)
+
+
+def _local(result: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "local" not in result:
+        raise ValueError(
+            f"this {result['model']} result has no `local` field to predict from: "
+            "the model is not a function of x, or its `fields` option leaves `local` out"
+        )
+    local: Mapping[str, Any] | None = result["local"]
+    if local is None:
+        raise ValueError(f"nothing to predict from yet: the fit is {result['status']}, with {result['n']} samples")
+    return local
+
+
+def _terms(local: Mapping[str, Any], x: Floats) -> Floats:
+    inputs = len(local["center"])
+    if inputs == 1 and (x.ndim < 2 or x.shape[-1] != 1):
+        x = x[..., None]
+    if x.shape[-1:] != (inputs,):
+        raise ValueError(f"the fit has {inputs} inputs, so each x is a row of {inputs} numbers; got shape {x.shape}")
+    centred = x - local["center"]
+    return np.concatenate([centred[..., :1] ** np.arange(local["degree"] + 1), centred[..., 1:]], axis=-1)
+
+
+def _quantile(level: float, dof: float | None) -> float:
+    """Student's t, or the normal where the noise is known."""
+    from scipy.special import stdtrit  # slow to import, and most subscribers never need it
+
+    return float(stdtrit(np.inf if dof is None else dof, 0.5 + level / 2))

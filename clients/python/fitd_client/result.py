@@ -1,0 +1,50 @@
+"""A published result, with its fields as attributes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fitd_client.prediction import Floats, Prediction, predict
+
+
+class Result(Mapping[str, Any]):
+    """One fit of one key. `result.coef` and `result["coef"]` are the same plain list."""
+
+    __slots__ = ("_fields",)
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._fields = fields
+
+    def __getitem__(self, name: str) -> Any:
+        return self._fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self._fields[name]
+        except KeyError:
+            raise AttributeError(f"this result has no {name!r}; it has {', '.join(self._fields)}") from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._fields]
+
+    def __repr__(self) -> str:
+        shown = ("fit", "key", "status", "n", "coef", "stderr", "normal", "d", "value")
+        fields = (f"{name}={self[name]!r}" for name in shown if self.get(name) not in (None, ""))
+        return f"Result({', '.join(fields)})"
+
+    def predict(self, x: ArrayLike) -> Floats:
+        """The fitted value at each x. With several inputs, each x is a row of them."""
+        return predict(self._fields, x, level=None).y
+
+    def intervals(self, x: ArrayLike, level: float = 0.95) -> Prediction:
+        """The fitted values, with their standard errors and confidence and prediction intervals."""
+        return predict(self._fields, x, level)

@@ -1,0 +1,1 @@
+"""Exact live least-squares fits of sensor streams."""
