@@ -1,5 +1,8 @@
-"""Send samples to fitd, read its results and control it."""
+"""Send samples to fitd, read its results and control it. `fitd_client.aio` has the same for asyncio."""
 
-from fitd_client.result import Prediction, Result
+from fitd_client.blocking import Control, Sensor, Subscriber
+from fitd_client.errors import ControlError, NoAnswerError
+from fitd_client.prediction import Prediction
+from fitd_client.result import Result
 
-__all__ = ["Prediction", "Result"]
+__all__ = ["Control", "ControlError", "NoAnswerError", "Prediction", "Result", "Sensor", "Subscriber"]

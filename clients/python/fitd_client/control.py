@@ -1,0 +1,103 @@
+"""What a control client does, however it waits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import zmq
+from numpy.typing import ArrayLike
+
+from fitd_client.endpoints import find_control, ipc_path, ipc_problem
+from fitd_client.errors import ControlError, NoAnswerError
+from fitd_client.link import attach
+from fitd_client.prediction import Prediction
+from fitd_client.result import Result
+from fitd_client.steps import Deadline, Socket, Steps, Wait, waiting_frames
+from fitd_client.wire import pack, unpack_map
+
+Reply = dict[str, Any]
+
+
+class BaseControl:
+    def __init__(self, endpoint: str | None = None, *, timeout: float | None = 5.0) -> None:
+        """
+        With no endpoint, uses $FITD_CONTROL, else this user's daemon, else the system service.
+        `timeout`: the seconds to wait for each answer.
+        """
+        self.endpoint = endpoint  # once connected, the one that was found
+        self.timeout = timeout
+        self._given = endpoint
+        self._socket: Socket | None = None
+
+    def _disconnect(self) -> None:
+        if self._socket is not None:
+            self._socket.close()
+            self._socket = None
+
+    def _request(self, op: str, arguments: Mapping[str, object]) -> Steps[Reply]:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        frame = pack({"op": op, **given})
+        try:
+            answer = yield from self._exchange(frame)
+        except BaseException:
+            # A REQ socket is stuck until its answer comes, and would still deliver the request later.
+            self._disconnect()
+            raise
+        reply = unpack_map(answer)
+        if reply is None or "ok" not in reply:
+            raise ControlError(f"{self.endpoint} is not a fitd control socket: its answer has no `ok`")
+        if not reply["ok"]:
+            raise ControlError(reply.get("error") or f"the daemon refused {op}")
+        return reply
+
+    def _exchange(self, frame: bytes) -> Steps[bytes]:
+        socket = self._socket or self._connect()
+        deadline = Deadline(self.timeout)
+        try:
+            socket.send(frame, zmq.NOBLOCK)
+        except zmq.Again:  # the peer turned out to be another kind of socket
+            raise self._no_answer() from None
+        while not (frames := waiting_frames(socket)):
+            if deadline.expired:
+                raise self._no_answer()
+            yield Wait(socket, zmq.POLLIN, deadline.milliseconds)
+        return frames[0]
+
+    def _connect(self) -> Socket:
+        self.endpoint = self._given or find_control()
+        socket: Socket = zmq.Context.instance().socket(zmq.REQ)
+        socket.linger = 0
+        self._socket = socket
+        attach(socket, self.endpoint, bind=False)
+        return socket
+
+    def _no_answer(self) -> NoAnswerError:
+        path = ipc_path(self.endpoint or "")
+        cause = (path and ipc_problem(path)) or "is the daemon running, with this as its [control] endpoint?"
+        return NoAnswerError(f"no answer from {self.endpoint} in {self.timeout} s: {cause}")
+
+    def _get(self, fit: str | None, key: str | None) -> Steps[list[Result]]:
+        reply = yield from self._request("get", {"fit": fit, "key": key})
+        return [Result(fields) for fields in reply["results"]]
+
+    def _current(self, fit: str | None, key: str | None) -> Steps[list[Result]]:
+        """Like `get`, but a key that has sent nothing yet is no error."""
+        try:
+            return (yield from self._get(fit, key))
+        except ControlError as error:
+            if key is None or isinstance(error, NoAnswerError):
+                raise
+        return [result for result in (yield from self._get(fit, None)) if result["key"] == key]
+
+    def _predict(self, fit: str, x: ArrayLike, key: str | None, level: float) -> Steps[Prediction]:
+        rows = np.atleast_1d(np.asarray(x, np.float64)).tolist()
+        reply = yield from self._request("predict", {"fit": fit, "key": key, "x": rows, "level": level})
+        spreads = (reply.get(name) for name in Prediction._fields[1:])
+        return Prediction(
+            np.asarray(reply["y"], np.float64),
+            *(None if spread is None else np.asarray(spread, np.float64) for spread in spreads),
+        )
+
+    def _change_keys(self, op: str, fit: str | None, key: str | None) -> Steps[int]:
+        reply = yield from self._request(op, {"fit": fit, "key": key})
+        return int(reply["keys"])

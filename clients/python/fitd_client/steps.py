@@ -1,0 +1,50 @@
+"""Client logic is written once, as generators that yield wherever they must wait.
+
+Every socket call in them is non-blocking, so a timeout or a cancelled task never loses a message.
+`blocking` and `aio` differ only in how they wait.
+"""
+
+import math
+import time
+from collections.abc import Generator
+from typing import NamedTuple, TypeVar
+
+import zmq
+
+T = TypeVar("T")
+Socket = zmq.Socket[bytes]
+
+
+class Wait(NamedTuple):
+    """Resume when the socket has this event, or after this long (None: no limit)."""
+
+    socket: Socket
+    event: int
+    milliseconds: int | None
+
+
+Steps = Generator[Wait, None, T]
+
+
+class Deadline:
+    """A timeout in seconds that spans several waits. None never expires."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._end = math.inf if seconds is None else time.monotonic() + seconds
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() >= self._end
+
+    @property
+    def milliseconds(self) -> int | None:
+        left = max(0.0, self._end - time.monotonic())
+        return None if left == math.inf else min(math.ceil(left * 1000), 2**31 - 1)
+
+
+def waiting_frames(socket: Socket) -> list[bytes] | None:
+    """The next message, if one has arrived."""
+    try:
+        return socket.recv_multipart(zmq.NOBLOCK)
+    except zmq.Again:
+        return None
