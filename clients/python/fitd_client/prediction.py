@@ -36,7 +36,9 @@ def predict(result: Mapping[str, Any], x: ArrayLike, level: float | None) -> Pre
     confidence = y[..., None] + stderr[..., None] * reach
     if local["noise"] is None:
         return Prediction(y, stderr, confidence)
-    return Prediction(y, stderr, confidence, y[..., None] + np.hypot(stderr, local["noise"])[..., None] * reach)
+    return Prediction(
+        y, stderr, confidence, y[..., None] + np.hypot(stderr, local["noise"])[..., None] * reach
+    )
 
 
 def _local(result: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -47,7 +49,9 @@ def _local(result: Mapping[str, Any]) -> Mapping[str, Any]:
         )
     local: Mapping[str, Any] | None = result["local"]
     if local is None:
-        raise ValueError(f"nothing to predict from yet: the fit is {result['status']}, with {result['n']} samples")
+        raise ValueError(
+            f"nothing to predict from yet: the fit is {result['status']}, with {result['n']} samples"
+        )
     return local
 
 
@@ -56,7 +60,9 @@ def _terms(local: Mapping[str, Any], x: Floats) -> Floats:
     if inputs == 1 and (x.ndim < 2 or x.shape[-1] != 1):
         x = x[..., None]
     if x.shape[-1:] != (inputs,):
-        raise ValueError(f"the fit has {inputs} inputs, so each x is a row of {inputs} numbers; got shape {x.shape}")
+        raise ValueError(
+            f"the fit has {inputs} inputs, so each x is a row of {inputs} numbers; got shape {x.shape}"
+        )
     centred = x - local["center"]
     return np.concatenate([centred[..., :1] ** np.arange(local["degree"] + 1), centred[..., 1:]], axis=-1)
 

@@ -1,0 +1,89 @@
+"""The control operations that concern fits."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from fitd.engine.core import Engine
+from fitd.engine.feed import Feed
+from fitd.models.base import nil_for_unknown
+from fitd.numerics.compiler import Ints
+from fitd.options import Options, suggest
+from fitd.samples.values import brief
+from fitd_client.prediction import predict
+
+Reply = dict[str, Any]
+
+
+class Choice(Options):
+    fit: str | None = None
+    key: str | None = None
+
+
+class PredictRequest(Choice):
+    x: float | list[float] | list[list[float]]
+    """Where to evaluate the fit."""
+    level: Annotated[float, Field(gt=0, lt=1)] = 0.95
+
+
+def _chosen(engine: Engine, choice: Choice) -> Iterator[tuple[Feed, Ints]]:
+    if choice.fit is not None and choice.fit not in engine.feeds:
+        raise ValueError(f"there is no fit {brief(choice.fit)}; {suggest(choice.fit[:100], engine.feeds)}")
+    for feed in engine.feeds.values() if choice.fit is None else [engine.feeds[choice.fit]]:
+        if choice.key is None:
+            yield feed, feed.fitting.live_slots()
+        elif choice.key in feed.fitting.keys.slots:
+            yield feed, np.array([feed.fitting.keys.slots[choice.key]])
+
+
+def _existing(engine: Engine, choice: Choice) -> list[tuple[Feed, Ints]]:
+    chosen = list(_chosen(engine, choice))
+    if not chosen:
+        keys = [key for feed, _ in _chosen(engine, Choice(fit=choice.fit)) for key in feed.fitting.keys.slots]
+        known = f"the keys include {', '.join(map(brief, keys[:8]))}" if keys else "there are no keys yet"
+        raise ValueError(f"there is no key {brief(choice.key)}; {known}")
+    return chosen
+
+
+def _get(engine: Engine, request: Reply) -> Reply:
+    """A key that has sent nothing yet has no result, which is no error: a late joiner may ask early."""
+    return {
+        "results": [
+            result for feed, slots in _chosen(engine, Choice.parse(request)) for result in feed.results(slots)
+        ]
+    }
+
+
+def _predict(engine: Engine, request: Reply) -> Reply:
+    asked = PredictRequest.parse(request)
+    chosen = [(feed, slots) for feed, slots in _existing(engine, asked) if len(slots)]
+    if (count := sum(len(slots) for _, slots in chosen)) != 1:
+        raise ValueError(f"name one fit and key to predict from: {count} match")
+    ((feed, slots),) = chosen
+    ((_, result),) = feed.current(slots)
+    with np.errstate(all="ignore"):
+        prediction = predict(result, asked.x, asked.level)
+    reply = {name: None if part is None else part.tolist() for name, part in prediction._asdict().items()}
+    return {**nil_for_unknown(reply), "level": asked.level, "status": result["status"]}
+
+
+def _changing(change: Callable[[Feed, Ints, bool], None]) -> Callable[[Engine, Reply], Reply]:
+    def operation(engine: Engine, request: Reply) -> Reply:
+        choice = Choice.parse(request)
+        chosen = _existing(engine, choice)
+        for feed, slots in chosen:
+            change(feed, slots, choice.key is None)
+        return {"keys": sum(len(slots) for _, slots in chosen)}
+
+    return operation
+
+
+OPERATIONS: dict[str, Callable[[Engine, Reply], Reply]] = {
+    "get": _get,
+    "predict": _predict,
+    "reset": _changing(lambda feed, slots, _: feed.reset(slots)),
+    "pause": _changing(lambda feed, slots, whole_fit: feed.set_paused(slots, True, whole_fit)),
+    "resume": _changing(lambda feed, slots, whole_fit: feed.set_paused(slots, False, whole_fit)),
+}

@@ -1,0 +1,154 @@
+"""One input of the daemon: decode its messages, and hand each to the fits that want it."""
+
+from collections import Counter
+from functools import lru_cache
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from fitd.config import Input
+from fitd.engine.feed import Feed
+from fitd.engine.outside import Complaints, Outside
+from fitd.limits import Limits
+from fitd.samples.batch import Batch
+from fitd.samples.payloads import decode_all, explain_payload, is_rows, make_decoder
+from fitd.samples.sequence import Sequences
+
+COUNTERS = ("messages", "bad_messages", "unrouted", "lost", "duplicates", "restarts")
+
+
+class Source:
+    def __init__(
+        self, name: str, options: Input, feeds: list[Feed], limits: Limits, outside: Outside
+    ) -> None:
+        self.options, self._outside, self._max_bytes = options, outside, limits.max_message_bytes
+        self.counters: Counter[str] = Counter()
+        self.complaints = Complaints(f"input.{name}", outside)
+        self._dtype = np.dtype(options.dtype) if options.dtype else None
+        self._decoder = make_decoder(options.format, self._dtype, options.columns)
+        self._sequences = Sequences(self.counters, limits.max_keys)
+        self._heard: float | None = None
+        # A topic's route is the longest prefix that it has, which settles all the fits that want it.
+        self.prefixes = sorted({feed.model.topic.encode() for feed in feeds}, key=len, reverse=True)
+        self._feeds = {
+            p: [feed for feed in feeds if p.startswith(feed.model.topic.encode())] for p in self.prefixes
+        }
+        self._route = lru_cache(maxsize=2**17)(self._find_route)
+
+    def _find_route(self, topic: bytes) -> bytes | None:
+        return next((prefix for prefix in self.prefixes if topic.startswith(prefix)), None)
+
+    def receive(self, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]) -> None:
+        self.counters["messages"] += len(payloads)
+        self._heard = self._outside.now
+        if self.options.framing == "space":
+            topics, payloads = _split_at_space(topics, payloads)
+        if len(self.prefixes) == 1 and all(map(bytes.startswith, topics, repeat(self.prefixes[0]))):
+            self._deliver(self.prefixes[0], topics, payloads, arrival)
+            return
+        routes: dict[bytes | None, list[int]] = {}
+        for i, route in enumerate(map(self._route, topics)):
+            routes.setdefault(route, []).append(i)
+        for route, chosen in routes.items():
+            if route is not None:
+                self._deliver(route, [topics[i] for i in chosen], [payloads[i] for i in chosen], arrival)
+            else:
+                self.counters["unrouted"] += len(chosen)
+                wanted = (
+                    ", ".join(repr(prefix.decode()) for prefix in self.prefixes[:10])
+                    or "nothing from this input"
+                )
+                self.complaints.add(topics[chosen[-1]], f"no fit reads this topic; they read {wanted}")
+
+    def _deliver(
+        self, route: bytes, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]
+    ) -> None:
+        if max(map(len, payloads)) > self._max_bytes:
+            topics, payloads = self._without_oversized(topics, payloads)
+        values = decode_all(self._decoder, payloads)
+        are_maps = set(map(type, values)) == {dict}
+        field = self.options.sequence
+        numbers = (
+            list(map(dict.get, values, repeat(field))) if are_maps else [_number(v, field) for v in values]
+        )
+        duplicates = (
+            self._sequences.find_duplicates(topics, numbers, payloads)
+            if numbers.count(None) < len(numbers)
+            else set()
+        )
+        if are_maps and not duplicates:
+            batch = Batch(values, topics, None, arrival, self._dtype)
+        else:
+            batch = self._sift(topics, payloads, values, duplicates, arrival)
+        if batch.records:
+            refused = set().union(*[feed.fitting.ingest(batch) for feed in self._feeds[route]])
+            self.counters["bad_messages"] += len(refused)
+
+    def _without_oversized(
+        self, topics: list[bytes], payloads: list[bytes]
+    ) -> tuple[list[bytes], list[bytes]]:
+        kept = []
+        for i, payload in enumerate(payloads):
+            if len(payload) > self._max_bytes:
+                self._refuse(
+                    topics[i], f"{len(payload)} bytes is over [limits] max_message_bytes, {self._max_bytes}"
+                )
+            else:
+                kept.append(i)
+        return [topics[i] for i in kept], [payloads[i] for i in kept]
+
+    def _sift(
+        self,
+        topics: list[bytes],
+        payloads: list[bytes],
+        values: list[Any],
+        duplicates: set[int],
+        arrival: tuple[float, float],
+    ) -> Batch:
+        """Leave out what is malformed or repeated, and open arrays into their records."""
+        records: list[dict[Any, Any]] = []
+        messages: list[int] = []
+        has_arrays = False
+        for i, value in enumerate(values):
+            if i in duplicates:
+                continue
+            if type(value) is dict:
+                records.append(value)
+                messages.append(i)
+            elif is_rows(value):
+                records += [item if type(item) is dict else _NOT_A_MAP for item in value]
+                messages += [i] * len(value)
+                has_arrays = True
+            else:
+                self._refuse(topics[i], explain_payload(value, payloads[i], self.options.format))
+        return Batch(
+            records, [topics[i] for i in messages], messages if has_arrays else None, arrival, self._dtype
+        )
+
+    def _refuse(self, topic: bytes, cause: str) -> None:
+        self.counters["bad_messages"] += 1
+        self.complaints.add(topic, cause)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            **self.options.model_dump(include={"bind", "connect", "socket", "format", "framing"}),
+            "silent_for": None if self._heard is None else self._outside.now - self._heard,
+            "counters": {name: self.counters[name] for name in COUNTERS},
+            **self.complaints.status(),
+        }
+
+
+_NOT_A_MAP: dict[Any, Any] = {}  # stands for an item of an array that is no record: a row with no fields
+
+
+def _split_at_space(topics: list[bytes], payloads: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    parts = [(topic or payload).partition(b" ") for topic, payload in zip(topics, payloads, strict=True)]
+    return [part[0] for part in parts], [part[2] for part in parts]
+
+
+def _number(value: Any, field: str) -> Any:
+    """An array of rows has a number only if its first and last rows agree on it."""
+    ends = [value[0], value[-1]] if isinstance(value, list) and value else [value]
+    first, last = (item.get(field) if isinstance(item, dict) else None for item in (ends[0], ends[-1]))
+    return first if first == last else None

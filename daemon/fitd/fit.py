@@ -1,0 +1,206 @@
+"""`fitd.Fit`: the daemon's fits, in your own process."""
+
+import math
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitd.fitting import Fitting
+from fitd.limits import Limits
+from fitd.models import parse_fit
+from fitd.models.base import Fields
+from fitd.numerics.compiler import Floats, Ints
+from fitd.numerics.elimination import SOLVED
+from fitd.numerics.layout import COUNT, TIME
+from fitd.numerics.readings import NEWEST, Readings
+from fitd.options import OptionError, suggest
+from fitd.samples.batch import Batch
+from fitd.samples.fields import Record, list_fields
+from fitd.samples.values import ABSENT
+from fitd_client import Result
+
+_NO_LIMITS = Limits(max_keys=2**62, max_window_samples=2**62)
+
+
+class Trace(NamedTuple):
+    """The fit after each row. Numbers are NaN while it is warming up, and a skipped row repeats the last."""
+
+    coef: Floats  # n × k; for a line, (angle, d)
+    value: Floats
+    t: Floats
+    n: Ints
+    ok: NDArray[np.bool_]
+
+
+class Fit:
+    """One fit, with the options of a `[fit.NAME]` table as keywords.
+
+    >>> fit = Fit(model="polynomial", degree=1, x="x", y="y", window=500)
+    >>> _ = fit.update({"x": [0, 1, 2], "y": [1, 3, 5]})
+    >>> fit.result().coef
+    [1.0, 2.0]
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._model = parse_fit({name: _plain(value) for name, value in options.items()})
+        self._collector = _Collector()
+        self._fitting = Fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
+        self._collector.fitting = self._fitting
+        self._unseen = [field for intake in self._fitting.intakes for field in intake.fields()]
+        self._has_one_key = not self._model.by and None in self._model.design().columns
+        if self._has_one_key:
+            self._fitting.keys.slot_for("")
+
+    def __repr__(self) -> str:
+        options = self._model.model_dump(exclude_unset=True)
+        return f"Fit({', '.join(f'{name}={value!r}' for name, value in options.items())})"
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """How many rows were accepted, skipped, too late for the window, or taken back as strays."""
+        return {name: self._fitting.counters[name] for name in ("samples", "bad_samples", "late", "strays")}
+
+    @property
+    def complaint(self) -> str | None:
+        """Why the last skipped row was skipped."""
+        return self._collector.complaint
+
+    def update(self, data: Any) -> list[Result]:
+        """Take one message: a map of numbers or arrays, a list of such maps, or a data frame.
+
+        Returns the results that fell due through `every` or `tumbling`. Raises ValueError where the daemon
+        would refuse the message, or if a field has never been seen.
+        """
+        self._ingest(data, None)
+        return self._collector.take()
+
+    def trace(self, data: Any) -> Trace:
+        """Like `update`, and returns the fit after each row."""
+        if not self._has_one_key:
+            raise OptionError("trace follows one key: make a Fit for each, without `by` or a list as `y`")
+        parts = [self._trace_of(next(self._fitting.windows.read(np.zeros(1, np.int64))).first(0))]
+        self._ingest(data, lambda readings: parts.append(self._trace_of(readings)))
+        self._collector.take()
+        return Trace(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def result(self, key: str | None = None) -> Result:
+        """The fit as it stands; for tumbling windows, the last that closed. Name a key if there are several."""
+        slots = self._fitting.keys.slots
+        if key is None and len(slots) == 1:
+            (key,) = slots
+        if key not in slots:
+            raise KeyError(f"name one of this fit's keys: {suggest(str(key), slots)}")
+        return self._results(np.array([slots[key]]))[0]
+
+    def results(self) -> dict[str, Result]:
+        """The result of each key, where `by` or a list as `y` makes several."""
+        return {result.key: result for result in self._results(self._fitting.live_slots())}
+
+    def flush(self) -> list[Result]:
+        """At the end of the data, the results of the tumbling windows that are still open."""
+        if self._model.tumbling:
+            self._fitting.close_panes(self._fitting.live_slots())
+        return self._collector.take()
+
+    def reset(self) -> None:
+        """Forget all samples."""
+        for slot in self._fitting.keys.slots.values():
+            self._fitting.reset(slot)
+            self._collector.changed.add(slot)
+
+    def _results(self, slots: Ints) -> list[Result]:
+        reporter, changed = self._fitting.reporter, self._collector.changed
+        results = [
+            Result(reporter.issue(slot, result) if slot in changed else reporter.peek(slot, result))
+            for slot, result in self._fitting.current(slots)
+        ]
+        changed.difference_update(slots.tolist())
+        return results
+
+    def _ingest(self, data: Any, tracer: Callable[[Readings], None] | None) -> None:
+        records = [_record(item) for item in data] if isinstance(data, list) else [_record(data)]
+        if not records:
+            return
+        if self._unseen:
+            self._check_names(records)
+        now = time.time()
+        batch = Batch(
+            records, [b""] * len(records), [0] * len(records) if len(records) > 1 else None, (now, now)
+        )
+        if self._fitting.ingest(batch, rows_are_messages=True, tracer=tracer):
+            raise ValueError(self._collector.refusal)
+
+    def _check_names(self, records: list[Record]) -> None:
+        for field in self._unseen:
+            if all(value is ABSENT for value in field.values(records, None)):
+                raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
+        self._unseen = []
+
+    def _trace_of(self, readings: Readings) -> Trace:
+        reporter = self._fitting.reporter
+        ready = reporter.ready(readings)
+        times, counts = readings.points[:, NEWEST, TIME], readings.sums[:, COUNT].real.astype(np.int64)
+        verdicts, coef, value = reporter.reader.trace(readings, self._fitting.windows.store.rows, ready)
+        warm = np.array(ready, bool)
+        coef[~warm], value[~warm] = math.nan, math.nan
+        return Trace(coef, value, np.where(counts > 0, times, math.nan), counts, warm & (verdicts == SOLVED))
+
+
+class _Collector:
+    """Keeps what a fitting tells its owner until the caller asks."""
+
+    fitting: Fitting
+
+    def __init__(self) -> None:
+        self.changed: set[int] = set()
+        self.complaint: str | None = None
+        self.refusal = ""
+        self._due: list[Result] = []
+
+    def take(self) -> list[Result]:
+        due, self._due = self._due, []
+        return due
+
+    def result_due(self, slot: int, result: Fields) -> None:
+        self._due.append(Result(self.fitting.reporter.issue(slot, result)))
+
+    def keys_touched(self, slots: Ints, effects: Ints) -> None:
+        if not (self.fitting.model.every or self.fitting.model.tumbling):
+            self.changed.update(slots[effects > 0].tolist())
+
+    def make_room(self, busy: Ints, wanted: int) -> bool:
+        return False
+
+    def complain(self, topic: bytes, cause: str, refused: bool) -> None:
+        if refused:
+            self.refusal = cause
+        else:
+            self.complaint = cause
+
+
+def _plain(option: Any) -> Any:
+    if isinstance(option, np.generic | np.ndarray):
+        return option.tolist()
+    return [_plain(item) for item in option] if isinstance(option, tuple | list) else option
+
+
+def _record(data: Any) -> Record:
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
+    if hasattr(data, "columns"):
+        return {name: np.asarray(data[name]) for name in getattr(data, "column_names", data.columns)}
+    if not isinstance(data, Mapping):
+        raise TypeError(f"give a map of fields, a list of maps or a data frame, not {type(data).__name__}")
+    return {name: _field(value) for name, value in data.items()}
+
+
+def _field(value: Any) -> Any:
+    if type(value) is float or isinstance(value, np.generic):
+        return value
+    if isinstance(value, np.ma.MaskedArray):
+        return value.astype(np.float64).filled(math.nan)
+    return np.asarray(value) if isinstance(value, range) or hasattr(value, "__array__") else value

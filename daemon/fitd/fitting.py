@@ -1,0 +1,204 @@
+"""A model in a window, for any number of keys: batches in, results out."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from fitd.limits import Limits
+from fitd.models.base import Fields, Model
+from fitd.numerics.clock import space_out
+from fitd.numerics.compiler import Ints
+from fitd.numerics.layout import make_layout
+from fitd.numerics.readings import Readings
+from fitd.results import Reporter
+from fitd.samples.batch import Batch
+from fitd.samples.intake import Intake, per_row, record_of, sort_into_runs
+from fitd.samples.keys import REFUSED, UNLABELLED, Keys
+from fitd.samples.table import Table
+from fitd.windows.bank import Listener, Runs, WindowBank, grown
+
+_PAUSED = -3  # the slot of a row that is passed over
+
+
+class Owner(Protocol):
+    """Whoever drives a `Fitting`."""
+
+    def result_due(self, slot: int, result: Fields) -> None:
+        """`every` has come round, or a tumbling window has closed."""
+
+    def keys_touched(self, slots: Ints, effects: Ints) -> None: ...
+
+    def make_room(self, busy: Ints, wanted: int) -> bool:
+        """Remove up to so many keys, other than the busy ones, and say whether any went."""
+
+    def complain(self, topic: bytes, cause: str, refused: bool) -> None:
+        """About a refused record, or a skipped row of it."""
+
+
+class Fitting:
+    def __init__(self, name: str, run: str, model: Model, limits: Limits, owner: Owner) -> None:
+        design = model.design()
+        columns = design.timed + len(next(iter(design.columns.values())))
+        layout = make_layout(design.degree, columns, design.timed, design.spanned, model.is_fading)
+        rule = model.rule(
+            degree=design.degree,
+            form=design.form,
+            wants_rows=design.wants_rows,
+            max_rows=limits.max_window_samples,
+        )
+        self.model, self._owner = model, owner
+        self.keys = Keys(limits.max_keys)
+        self.windows = WindowBank(rule, layout)
+        self.reporter = Reporter(name, run, model, layout, self.keys)
+        self.intakes = [
+            Intake(model, self.keys, fields, [] if y is None else [y], model.uses_time, self.windows.width)
+            for y, fields in design.columns.items()
+        ]
+        self.counters: Counter[str] = Counter()
+        self.paused: set[int] = set()
+        self.all_paused = False  # and with it the keys yet to come
+        self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
+        self._closed: dict[int, Fields] = {}  # each key's last tumbling result
+        self._listener = Listener(self._report, self._note_clock_reset)
+
+    def ingest(
+        self, batch: Batch, rows_are_messages: bool = False, tracer: Callable[[Readings], None] | None = None
+    ) -> set[int]:
+        """Returns the messages that were refused. A tracer gets a reading after every row."""
+        refused: set[int] = set()
+        for intake in self.intakes:
+            table, sources, slot_a_row = intake.tabulate(batch)
+            for record, cause in table.refused.items():
+                refused.add(batch.message_of(record))
+                self._owner.complain(batch.topics[record], cause, True)
+            if len(table.rows):
+                slots = self._find_slots(intake, batch, table, sources, slot_a_row)
+                self._admit(intake, batch, table, slots, slot_a_row, rows_are_messages, tracer)
+        if refused:
+            self.counters["bad_messages"] += len(refused)
+        return refused
+
+    def _find_slots(self, intake: Intake, batch: Batch, table: Table, sources: Any, slot_a_row: bool) -> Ints:
+        slots = intake.slots(sources)
+        if len(self.keys.slots) >= self.keys.most and (new := np.flatnonzero(slots == REFUSED)).size:
+            if self._owner.make_room(slots[slots >= 0], len({sources[i] for i in new.tolist()})):
+                slots = intake.slots(sources)
+        self.windows.reserve(len(self.keys.names))
+        if self.all_paused:
+            self.paused.update(slots[slots >= 0].tolist())
+        if self.paused:
+            slots[[slot in self.paused for slot in slots.tolist()]] = _PAUSED
+        if slots.min() < 0:
+            self._count_homeless(intake, batch, table, slots if slot_a_row else per_row(table, slots))
+        return slots
+
+    def _count_homeless(self, intake: Intake, batch: Batch, table: Table, slots: Ints) -> None:
+        self.counters["ignored"] += int(np.count_nonzero(slots == _PAUSED))
+        if (rows := np.flatnonzero(slots == UNLABELLED)).size:
+            self.counters["bad_samples"] += len(rows)
+            record = record_of(table, rows[-1])
+            self._owner.complain(batch.topics[record], intake.explain_label(batch, record), False)
+        if (rows := np.flatnonzero(slots == REFUSED)).size:
+            self.counters["refused_keys"] += len(rows)
+            cause = f"no room for a new key: [limits] max_keys is {self.keys.most}, and a name has 1024 characters"
+            self._owner.complain(batch.topics[record_of(table, rows[-1])], cause, False)
+
+    def _admit(
+        self,
+        intake: Intake,
+        batch: Batch,
+        table: Table,
+        slots: Ints,
+        slot_a_row: bool,
+        rows_are_messages: bool,
+        tracer: Callable[[Readings], None] | None,
+    ) -> None:
+        if self.model.sample_rate and table.timings is not None:
+            self._rows_received = grown(self._rows_received, len(self.keys.names))
+            lengths = np.ones(len(table.rows), np.int64) if table.lengths is None else table.lengths
+            row_slots = slots if slot_a_row else per_row(table, slots)
+            space_out(
+                table.rows, lengths, table.timings, row_slots, self._rows_received, self.model.sample_rate
+            )
+        rows, slots, stops, order = sort_into_runs(batch, table, slots, slot_a_row)
+        runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
+        listener = self._listener._replace(traced=tracer) if tracer else self._listener
+        tally = self.windows.admit(runs, listener, rows_are_messages)
+        self._owner.keys_touched(slots, runs.effects)
+        self.counters["samples"] += tally.samples
+        if tally.late or tally.strays:
+            self.counters.update(late=tally.late, strays=tally.strays)
+        if tally.bad_samples:
+            self.counters["bad_samples"] += tally.bad_samples
+            row = tally.last_bad_row if order is None else order[tally.last_bad_row]
+            record = record_of(table, row)
+            self._owner.complain(
+                batch.topics[record], intake.tabulator.explain(batch, record, table.rows[row]), False
+            )
+
+    def _report(self, readings: Readings) -> None:
+        for slot, result in self.reporter.compose(readings, self.windows.store.rows):
+            if self.model.tumbling:
+                self._closed[slot] = dict(result)
+            self._owner.result_due(slot, result)
+
+    def _note_clock_reset(self, slot: int) -> None:
+        self.reporter.note(slot, "clock_reset")
+
+    def current(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
+        """Each key's result as it stands. For a tumbling window, that is the last to close."""
+        for readings in self.windows.read(slots):
+            for slot, result in self.reporter.compose(
+                readings, self.windows.store.rows, blank=self.model.tumbling
+            ):
+                yield slot, dict(self._closed[slot]) if slot in self._closed else result
+
+    def close_panes(self, slots: Ints) -> None:
+        """Report the open tumbling windows of these keys. One that gets more samples is reported again."""
+        unreported = self.windows.store.keys["unreported"]
+        slots = slots[unreported[slots]]
+        unreported[slots] = False
+        for readings in self.windows.read(slots):
+            readings.marks["complete"] = True
+            self._report(readings)
+
+    def reset(self, slot: int) -> None:
+        self.windows.clear(slot)
+        self._closed.pop(slot, None)
+        self.reporter.reader.memory.pop(slot, None)
+        self.reporter.note(slot, "reset")
+
+    def remove(self, slot: int) -> None:
+        self.reset(slot)
+        self.reporter.forget(slot)
+        self.paused.discard(slot)
+        self._rows_received[slot : slot + 1] = 0
+        self.keys.remove(slot)
+
+    def live_slots(self) -> Ints:
+        return np.fromiter(self.keys.slots.values(), np.int64, len(self.keys.slots))
+
+    def save(self) -> dict[str, Any]:
+        """A copy of all state, with keys in the order of `keys`."""
+        slots = self.live_slots()
+        places = dict(zip(slots.tolist(), range(len(slots)), strict=True))
+        return {
+            "keys": list(self.keys.slots),
+            "windows": self.windows.save(slots),
+            "rows_received": grown(self._rows_received, len(self.keys.names))[slots],
+            "memory": [[places[slot], kept] for slot, kept in self.reporter.reader.memory.items()],
+            "closed": [[places[slot], result] for slot, result in self._closed.items()],
+            "paused": [places[slot] for slot in self.paused],
+            "all_paused": self.all_paused,
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Into a new fitting. All keys come back, even if the limit has been lowered."""
+        self.keys.restore(saved["keys"])
+        self.windows.restore(saved["windows"])
+        self._rows_received = saved["rows_received"].copy()
+        self.reporter.reader.memory.update(saved["memory"])
+        self._closed = {slot: self.reporter.adopt(result) for slot, result in saved["closed"]}
+        self.paused, self.all_paused = set(saved["paused"]), saved["all_paused"]

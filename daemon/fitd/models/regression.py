@@ -1,0 +1,122 @@
+"""What the models that are linear in their coefficients share."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated
+
+from pydantic import Field as Bounds
+
+from fitd.models.base import STATUSES, Fields, Model, Reader, nil_for_unknown
+from fitd.numerics import regression as kernel
+from fitd.numerics.compiler import Floats
+from fitd.numerics.elimination import SOLVED, make_system
+from fitd.numerics.holding import THROUGH_ORIGIN
+from fitd.numerics.layout import Layout
+from fitd.numerics.pointer import by_pointer
+from fitd.numerics.readings import Readings
+from fitd.samples.fields import Field
+from fitd.samples.options import Name
+
+_STATISTICS = ("stderr", "cov", "residual_std", "r2", "n_eff", "rank", "condition", "loglik", "aic", "bic")
+_WITH_ONE_X = ("origin", "origin_low", "rate", "x_range")
+
+
+class Regression(Model):
+    y: Name | Annotated[list[Name], Bounds(min_length=1)]
+    """The field to fit. A list gives the key topic/field for each."""
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the published coefficients."""
+
+    def origin_of_x(self) -> float:
+        """NaN stands for the newest sample's x."""
+        return 0.0
+
+    def columns(self, inputs: list[str]) -> dict[str | None, list[Field]]:
+        if isinstance(self.y, str):
+            return {None: [*map(Field, inputs), Field(self.y)]}
+        return {y: [*map(Field, inputs), Field(y)] for y in self.y}
+
+    def blank(self) -> Fields:
+        with_one_x = _WITH_ONE_X if self.design().spanned else ()
+        return {
+            "coef": None,
+            "names": self.names(),
+            **dict.fromkeys((*_STATISTICS, "value", *with_one_x, "local")),
+        }
+
+    def reader(self, layout: Layout) -> Reader:
+        return RegressionReader(self, layout)
+
+
+class RegressionReader(Reader):
+    def __init__(self, model: Regression, layout: Layout) -> None:
+        super().__init__()
+        self._layout, self._names = layout, model.names()
+        self._question = kernel.Question(model.design().form, model.origin_of_x(), model.sigma is not None)
+        self._solver = by_pointer(
+            kernel.Solver(layout, self._question, make_system(layout), kernel.make_scratch(layout))
+        )
+        self._first = int(self._question.form == THROUGH_ORIGIN)  # the first term that is published
+
+    def _solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
+        answers = kernel.make_answers(self._layout, len(readings.marks), statistics)
+        kernel.read_regressions(self._solver, readings, answers)
+        return answers
+
+    def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
+        numbers, vectors, _ = self._solve(readings, statistics=False)
+        return numbers[:, kernel.VERDICT], vectors[:, kernel.COEF, self._first :], numbers[:, kernel.VALUE]
+
+    def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
+        numbers, vectors, matrices = self._solve(readings, statistics=True)
+        covs = matrices[:, kernel.COV, self._first :, self._first :].tolist()
+        each = zip(
+            ready, numbers.tolist(), vectors.tolist(), covs, matrices[:, kernel.ROOT].tolist(), strict=True
+        )
+        return [self._fields(*answer) if is_ready else None for is_ready, *answer in each]
+
+    def _fields(
+        self,
+        numbers: list[float],
+        vectors: list[list[float]],
+        cov: list[list[float]],
+        root: list[list[float]],
+    ) -> Fields:
+        verdict, rank, value, rate, origin, origin_low, condition, noise_std, r2, n_eff, *rest = numbers
+        loglik, aic, bic, dof, noise, x_min, x_max = rest
+        coef, stderr, local_coef, center = vectors
+        coef, stderr = coef[self._first :], stderr[self._first :]
+        has_spread = verdict == SOLVED and math.isfinite(root[-1][-1])
+        fields = {
+            "status": STATUSES[verdict],
+            "coef": coef,
+            "names": self._names,
+            "stderr": stderr,
+            "cov": cov,
+            "residual_std": noise_std,
+            "r2": r2,
+            "n_eff": n_eff,
+            "rank": int(rank),
+            "condition": condition,
+            "loglik": loglik,
+            "aic": aic,
+            "bic": bic,
+            "value": value,
+            "local": {
+                "center": center[: self._layout.columns - 1],
+                "degree": self._layout.degree,
+                "coef": local_coef,
+                "root": root if has_spread else None,
+                "dof": None if self._question.known_noise else dof,
+                "noise": noise,
+            },
+        }
+        if self._layout.spanned:
+            fields.update(origin=origin, origin_low=origin_low, rate=rate, x_range=[x_min, x_max])
+        if not math.isfinite(sum(numbers) + sum(coef) + sum(stderr) + sum(local_coef)):
+            fields = nil_for_unknown(fields)
+            if fields["residual_std"] is None and not self._question.known_noise:
+                fields["cov"] = None
+        return fields

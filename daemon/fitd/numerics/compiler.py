@@ -1,0 +1,63 @@
+"""How every kernel is compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Wides = NDArray[np.complex128]  # double-double numbers: see `wide`
+Records = NDArray[Any]
+Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# fastmath would delete the compensated sums. Kernels never allocate, so they need no reference counts.
+_FLAGS = {"fastmath": False, "error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def _cache_folder() -> Path | None:
+    """A folder named after all kernel sources, as numba misses a change to a callee in another file."""
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted([*package.glob("numerics/*.py"), *package.glob("windows/*.py")]):
+        digest.update(source.read_bytes())
+    base = numba.config.CACHE_DIR or os.environ.get("CACHE_DIRECTORY") or platformdirs.user_cache_dir("fitd")
+    folder = Path(base, f"kernels-{digest.hexdigest()[:16]}")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    compiled = numba.njit(**_FLAGS)(function)
+    if CACHE_FOLDER:
+        # The setting is process-wide, and the program around us may have kernels of its own.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Python can't call it."""
+    return cast(Function, numba.njit(**_FLAGS, no_cpython_wrapper=True)(function))
+
+
+def spliced(function: Function) -> Function:
+    """Like `inner`, for a thin layer over much code: numba optimises each layer with all that it calls."""
+    return cast(Function, numba.njit(**_FLAGS, inline="always")(function))

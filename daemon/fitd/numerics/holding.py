@@ -1,0 +1,74 @@
+"""Under forgetting, keep the last estimate along a direction that the samples have stopped exciting.
+
+Once a half-life the window is *reviewed*. Information that lasts through three reviews is *sustained*, which
+a spike's never is, as it halves each time. A term is held while its information is under FAINT of that level.
+A regression's information is its pivots, which don't depend on the origin; a line's is its spread.
+"""
+
+from fitd.numerics.compiler import Floats, Wides, inner
+from fitd.numerics.elimination import LEAST_PIVOT, System, own_squares, shift_powers, solve
+from fitd.numerics.layout import CENTER, TIME, Layout, entry
+from fitd.numerics.wide import sub
+
+FAINT = 1e-6
+_LASTING = 0.75  # of the information at the review before
+
+LEVEL, LAST, BEFORE_LAST, KEPT = range(4)  # the rows of a hold, which has a column for each term
+HOLD_ROWS = 4
+
+WITH_INTERCEPT, THROUGH_ORIGIN, PERPENDICULAR = range(3)  # how a model reads its summary
+
+
+@inner
+def load_hold(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float, system: System) -> None:
+    """Tell `solve` which terms to hold, and at what. The constant is never held, so its place has u's centre."""
+    if not layout.fading:
+        return
+    for term in range(1, layout.terms - 1):
+        system.floors[term] = FAINT * hold[LEVEL, term] / scale
+        system.kept[term] = hold[KEPT, term]
+    if form == WITH_INTERCEPT:
+        system.kept[0] = 0
+        shift_powers(system.kept, layout.degree, sub(summary[CENTER], complex(hold[KEPT, 0])))
+
+
+@inner
+def total_spread(layout: Layout, summary: Wides) -> float:
+    spread = 0.0
+    for term in range(1, layout.terms):
+        spread += own_squares(layout, summary, term)
+    return spread
+
+
+@inner
+def review(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float, system: System) -> None:
+    """Note the information and the estimate of a window. The summary is a copy that may be moved."""
+    if form == PERPENDICULAR:
+        spread = total_spread(layout, summary)
+        _note(hold, 0, spread * scale, False)
+        if spread * scale >= FAINT * hold[LEVEL, 0]:
+            for i in range(layout.columns):
+                for j in range(i + 1):
+                    hold[KEPT, i * (i + 1) // 2 + j] = summary[layout.gram + entry(1, i + 1, j + 1)].real
+        return
+    load_hold(layout, form, summary, hold, scale, system)
+    solve(layout, form == WITH_INTERCEPT, summary, LEAST_PIVOT, system)
+    hold[KEPT, 0] = summary[CENTER].real
+    for term in range(1, layout.terms - 1):
+        # Time never stands idle: less information about it only means another sample rate.
+        follows = layout.first_column == TIME and term <= layout.degree
+        _note(hold, term, system.pivots[term] * scale, follows)
+        hold[KEPT, term] = system.coef[term].real
+
+
+@inner
+def _note(hold: Floats, term: int, information: float, follows: bool) -> None:
+    last, before_last = hold[LAST, term], hold[BEFORE_LAST, term]
+    if information >= _LASTING * last and last >= _LASTING * before_last:
+        sustained = min(information, last, before_last)
+        hold[LEVEL, term] = sustained if follows else max(sustained, hold[LEVEL, term])
+    hold[LAST, term], hold[BEFORE_LAST, term] = information, last
+
+
+def hold_width(layout: Layout) -> int:
+    return max(layout.terms, 6) if layout.fading else 0  # 6: the scatter of points in space

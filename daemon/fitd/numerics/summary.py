@@ -1,0 +1,274 @@
+"""The summary of a set of rows: G = Σ f·w·φφᵀ over their terms φ, in double-double.
+
+Summaries only ever add. Each is kept about the weighted mean of its own rows, and moves there *before* it
+takes in more, so rounding stays near 1e-32 of the spread of the rows that it holds, wherever they lie.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fitd.numerics.compiler import Floats, Wides, inner, spliced
+from fitd.numerics.lanes import LANES, load, spread, store
+from fitd.numerics.layout import (
+    CENTER,
+    COUNT,
+    EARLIEST,
+    EPOCH,
+    FADED,
+    FADED_SQUARED,
+    LOG_WEIGHT,
+    TIME,
+    TIME_LOW,
+    WEIGHT,
+    Layout,
+    entry,
+)
+from fitd.numerics.wide import add, add_product, product_parts, scaled, sub, sum_lanes, sum_parts
+
+BLOCK = 256  # rows that are summed in one go
+_EXTREMES_LAST = 8  # half-lives: an extreme point is forgotten after one to two of these spans
+
+
+class Block(NamedTuple):
+    """Working space. Rows of `high` and `low`: the terms, the terms times f·w, and one for f·w itself."""
+
+    high: Floats
+    low: Floats
+    fade: Floats  # f for each row of the block; 1 unless the caller sets it
+    center: Floats
+    spare: Wides
+
+
+def make_block(layout: Layout) -> Block:
+    high, low = np.zeros((2, 2 * layout.terms + 2, BLOCK))
+    return Block(high, low, np.ones(BLOCK), np.zeros(layout.columns), np.zeros(layout.size, np.complex128))
+
+
+@inner
+def copy(source: Wides, target: Wides) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inner
+def clear(summary: Wides) -> None:
+    for i in range(len(summary)):
+        summary[i] = 0
+
+
+@inner
+def add_rows(layout: Layout, summary: Wides, rows: Floats, start: int, stop: int, block: Block) -> None:
+    """Add at most BLOCK rows."""
+    count = stop - start
+    padded = (count + LANES - 1) // LANES * LANES
+    _gather(layout, summary, rows, start, count, padded, block)
+    _find_mean(layout, summary, padded, block)
+    move(layout, summary, block.center)
+    _make_terms(layout, padded, block)
+    weights = 2 * layout.terms
+    for gram in range(layout.gram, layout.size, layout.entries):
+        _add_products(layout, summary, gram, padded, block)
+        if layout.fading:
+            for i in range(count):
+                block.high[weights, i] *= block.fade[i]
+
+
+@spliced
+def _gather(
+    layout: Layout, summary: Wides, rows: Floats, start: int, count: int, padded: int, block: Block
+) -> None:
+    """Turn rows into columns, in the places of the weighted terms, and add up the summary's head."""
+    high, weights = block.high, 2 * layout.terms
+    if summary[COUNT].real == 0:
+        summary[EARLIEST] = math.inf
+        _clear_extremes(summary, layout.extremes, layout.gram)
+    faded = faded_squared = log_weight = 0.0
+    earliest = summary[EARLIEST].real
+    for i in range(count):
+        weight, fade = rows[start + i, WEIGHT], block.fade[i]
+        high[weights, i] = weight * fade
+        earliest = min(earliest, rows[start + i, TIME])
+        if weight > 0:
+            faded += fade
+            faded_squared += fade * fade
+            if weight != 1:
+                log_weight += fade * math.log(weight)
+    for i in range(count, padded):
+        high[weights, i] = 0
+    for column in range(layout.columns):
+        values, timed = layout.terms + column, layout.first_column + column == TIME
+        least = greatest = start
+        for i in range(padded):
+            row = start + min(i, count - 1)
+            high[values, i] = rows[row, layout.first_column + column]
+            block.low[values, i] = rows[row, TIME_LOW] if timed else 0.0
+        if column < layout.spanned:
+            low_value = high_value = high[values, 0]
+            for i in range(count):
+                if high[values, i] < low_value:
+                    low_value, least = high[values, i], start + i
+                if high[values, i] > high_value:
+                    high_value, greatest = high[values, i], start + i
+            _offer_extreme(layout, summary, 2 * column, rows[least, layout.first_column :])
+            _offer_extreme(layout, summary, 2 * column + 1, rows[greatest, layout.first_column :])
+    summary[COUNT] += count
+    summary[EARLIEST] = earliest
+    summary[FADED] = add(summary[FADED], complex(faded))
+    summary[FADED_SQUARED] = add(summary[FADED_SQUARED], complex(faded_squared))
+    summary[LOG_WEIGHT] = add(summary[LOG_WEIGHT], complex(log_weight))
+
+
+@inner
+def _clear_extremes(summary: Wides, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        summary[i] = math.nan
+
+
+@inner
+def _offer_extreme(layout: Layout, summary: Wides, which: int, point: Floats | Wides) -> None:
+    """Extreme 2c is the point that is least in column c, and 2c + 1 the greatest."""
+    place, column = layout.extremes + which * layout.spanned, which // 2
+    excess = (point[column].real - summary[place + column].real) * (1 if which % 2 else -1)
+    if not excess <= 0:
+        for i in range(layout.spanned):
+            summary[place + i] = point[i]
+
+
+@inner
+def _pull(layout: Layout, summary: Wides, column: int, guess: float) -> float:
+    """Σ f·w·(column − guess)"""
+    linear_term = layout.degree + column if column else min(layout.degree, 1)
+    about_center = summary[layout.gram + entry(layout.degree, 0, linear_term)].real if linear_term else 0.0
+    return float(summary[layout.gram].real * (summary[CENTER + column].real - guess) + about_center)
+
+
+@spliced
+def _find_mean(layout: Layout, summary: Wides, padded: int, block: Block) -> None:
+    weights, zero = 2 * layout.terms, spread(0.0)
+    lanes = zero
+    for i in range(0, padded, LANES):
+        lanes = lanes + load(block.high, weights, i)
+    total = summary[layout.gram].real + sum_lanes(lanes, zero).real
+    for column in range(layout.columns):
+        mean = 0.0
+        for _ in range(2 if total > 0 else 0):  # the second round removes the rounding of the first
+            lanes = zero
+            for i in range(0, padded, LANES):
+                offsets = load(block.high, layout.terms + column, i) - spread(mean)
+                lanes = lanes + load(block.high, weights, i) * offsets
+            mean += (_pull(layout, summary, column, mean) + sum_lanes(lanes, zero).real) / total
+        block.center[column] = mean
+
+
+@spliced
+def _make_terms(layout: Layout, padded: int, block: Block) -> None:
+    high, low, zero = block.high, block.low, spread(0.0)
+    for i in range(0, padded, LANES):
+        for column in range(layout.columns - 1, -1, -1):
+            values = layout.terms + column
+            a, b = sum_parts(load(high, values, i), load(low, values, i), spread(-block.center[column]), zero)
+            store(high, layout.degree + column, i, a)
+            store(low, layout.degree + column, i, b)
+        power_high, power_low = spread(1.0), zero
+        for power in range(layout.degree + 1):
+            store(high, power, i, power_high)
+            store(low, power, i, power_low)
+            power_high, power_low = product_parts(power_high, power_low, a, b)
+
+
+@spliced
+def _add_products(layout: Layout, summary: Wides, gram: int, padded: int, block: Block) -> None:
+    high, low, zero = block.high, block.low, spread(0.0)
+    weights, weighted = 2 * layout.terms, 2 * layout.terms + 1
+    place = gram
+    for left in range(layout.terms):
+        for i in range(0, padded, LANES):
+            a, b = product_parts(load(high, left, i), load(low, left, i), load(high, weights, i), zero)
+            store(high, weighted, i, a)
+            store(low, weighted, i, b)
+        for right in range(max(left - 1, 0) if left <= layout.degree else 0, left + 1):
+            total_high = total_low = zero
+            for i in range(0, padded, LANES):
+                a, b = product_parts(
+                    load(high, weighted, i), load(low, weighted, i), load(high, right, i), load(low, right, i)
+                )
+                total_high, total_low = sum_parts(total_high, total_low, a, b)
+            summary[place] = add(summary[place], sum_lanes(total_high, total_low))
+            place += 1
+
+
+@inner
+def move(layout: Layout, summary: Wides, center: Floats) -> None:
+    """Take the sums about another centre, by the binomial theorem."""
+    degree = layout.degree
+    for column in range(layout.columns):
+        step = sub(summary[CENTER + column], complex(center[column]))
+        summary[CENTER + column] = center[column]
+        if step.real == 0 or summary[layout.gram].real == 0:
+            continue
+        for gram in range(layout.gram, layout.size, layout.entries):
+            if column == 0:
+                for term in range(degree, layout.terms):
+                    start = gram + (entry(degree, term, 0) if term > degree else 0)
+                    top = degree if term > degree else 2 * degree
+                    for lowest in range(top):
+                        for i in range(start + top, start + lowest, -1):
+                            summary[i] = add_product(summary[i], step, summary[i - 1])
+            else:
+                term = degree + column
+                own, plain = gram + entry(degree, term, term), gram + entry(degree, term, 0)
+                summary[own] = add_product(summary[own], step, summary[plain])
+                for other in range(layout.terms):
+                    i = gram + entry(degree, term, other)
+                    summary[i] = add_product(summary[i], step, summary[gram + entry(degree, 0, other)])
+
+
+@inner
+def merge(layout: Layout, summary: Wides, other: Wides, block: Block) -> None:
+    """Add another summary of unfaded rows."""
+    if other[COUNT].real == 0:
+        return
+    if summary[COUNT].real == 0:
+        copy(other, summary)
+        return
+    total = summary[layout.gram].real + other[layout.gram].real
+    for column in range(layout.columns):
+        mean = 0.0
+        for _ in range(2 if total > 0 else 0):
+            mean += (_pull(layout, summary, column, mean) + _pull(layout, other, column, mean)) / total
+        block.center[column] = mean
+    moved = block.spare
+    copy(other, moved)
+    move(layout, moved, block.center)
+    move(layout, summary, block.center)
+    for i in range(EARLIEST):
+        summary[i] = add(summary[i], moved[i])
+    for i in range(layout.gram, layout.size):
+        summary[i] = add(summary[i], moved[i])
+    summary[EARLIEST] = min(summary[EARLIEST].real, moved[EARLIEST].real)
+    for which in range(2 * layout.spanned):
+        _offer_extreme(layout, summary, which, moved[layout.extremes + which * layout.spanned :])
+
+
+@inner
+def fade(layout: Layout, summary: Wides, epoch: float) -> None:
+    """Let the sums age to a later whole half-life. Halving is exact, so no error builds up."""
+    before = summary[EPOCH].real
+    summary[EPOCH] = epoch
+    if epoch == before or summary[COUNT].real == 0:
+        return
+    factor = 2.0 ** (before - epoch)
+    summary[FADED] = scaled(summary[FADED], factor)
+    summary[LOG_WEIGHT] = scaled(summary[LOG_WEIGHT], factor)
+    summary[FADED_SQUARED] = scaled(summary[FADED_SQUARED], factor * factor)
+    for i in range(layout.gram, layout.gram + layout.entries):
+        summary[i] = scaled(summary[i], factor)
+        summary[i + layout.entries] = scaled(summary[i + layout.entries], factor * factor)
+    spans = epoch // _EXTREMES_LAST - before // _EXTREMES_LAST
+    if spans > 0:
+        older = (layout.extremes + layout.gram) // 2
+        for i in range(older - layout.extremes):
+            summary[older + i] = summary[layout.extremes + i]
+        _clear_extremes(summary, layout.extremes, older if spans == 1 else layout.gram)

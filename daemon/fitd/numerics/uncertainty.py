@@ -1,0 +1,102 @@
+"""How far to trust a solved system.
+
+W has the rows Vⱼ/√Dⱼ, so G⁻¹ = WᵀW. Under forgetting the spread of the estimate is G⁻¹HG⁻¹ = WᵀMW with
+M = WHWᵀ. All cancellation is in V and M, which are taken in double-double; float64 serves for the rest.
+"""
+
+import math
+
+from fitd.numerics.compiler import Floats, Wides, inner
+from fitd.numerics.elimination import SOLVED, System, own_squares
+from fitd.numerics.layout import Layout, entry
+from fitd.numerics.wide import add_product
+
+
+@inner
+def whiten(system: System, root: Floats) -> None:
+    """root = W"""
+    for i in range(len(root)):
+        scale = 1 / math.sqrt(system.pivots[i]) if system.fates[i] == SOLVED else 0.0
+        for j in range(len(root)):
+            root[i, j] = system.rows[i, j].real * scale
+
+
+@inner
+def condition(layout: Layout, summary: Wides, system: System, whitening: Floats, squares: Floats) -> float:
+    """The 2-norm condition of the solved terms, centred and scaled to unit length. `squares` is scratch."""
+    k, product = len(whitening), 1.0
+    matrix, lengths = squares[0], squares[3, 0]
+    for i in range(k):
+        lengths[i] = math.sqrt(own_squares(layout, summary, i))
+    for inverse in range(2):
+        for i in range(k):
+            for j in range(k):
+                value = 0.0
+                if system.fates[i] == SOLVED and system.fates[j] == SOLVED:
+                    if inverse:
+                        for row in range(max(i, j), k):
+                            value += (whitening[row, i] * lengths[i]) * (whitening[row, j] * lengths[j])
+                    else:
+                        value = (
+                            summary[layout.gram + entry(layout.degree, i, j)].real / lengths[i] / lengths[j]
+                        )
+                matrix[i, j] = value
+        product *= _largest_eigenvalue(matrix, squares[1], squares[2])
+    return math.sqrt(product)
+
+
+@inner
+def _largest_eigenvalue(matrix: Floats, power: Floats, square: Floats) -> float:
+    """By repeated squaring, which needs no starting vector. Good to three digits."""
+    k, source = len(matrix), matrix
+    for _ in range(11):
+        trace = next_trace = 0.0
+        for i in range(k):
+            trace += source[i, i]
+        for i in range(k):
+            for j in range(i + 1):
+                total = 0.0
+                for m in range(k):
+                    total += source[i, m] * source[j, m]
+                square[i, j] = square[j, i] = total / (trace * trace)
+            next_trace += square[i, i]
+        source, square, power = square, power, square
+        if next_trace > 1 - 1e-4:
+            break
+    value = 0.0
+    for i in range(k):
+        for j in range(k):
+            value += source[i, j] * matrix[i, j]
+    return value / next_trace
+
+
+@inner
+def sandwich(layout: Layout, summary: Wides, system: System, root: Floats, middle: Floats) -> float:
+    """Turn root = W into CᵀW, where M = CCᵀ, and return tr G⁻¹H = tr M."""
+    k, second, trace = len(root), layout.gram + layout.entries, 0.0
+    for a in range(k):
+        for i in range(a + 1):
+            total = 0j
+            for j in range(a + 1):
+                total = add_product(total, summary[second + entry(layout.degree, i, j)], system.rows[a, j])
+            system.column[i] = total
+        for b in range(a + 1):
+            total = 0j
+            for i in range(b + 1):
+                total = add_product(total, system.rows[b, i], system.column[i])
+            value = total.real * root[a, a] * root[b, b]
+            if a == b:
+                trace += value
+            for m in range(b):
+                value -= middle[a, m] * middle[b, m]
+            if a == b:
+                middle[a, a] = math.sqrt(max(value, 0.0))
+            else:
+                middle[a, b] = value / middle[b, b] if middle[b, b] > 0 else 0.0
+    for b in range(k):
+        for j in range(k):
+            value = 0.0
+            for a in range(b, k):
+                value += middle[a, b] * root[a, j]
+            root[b, j] = value
+    return trace

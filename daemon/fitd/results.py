@@ -1,0 +1,115 @@
+"""Make whole results from a model's fields: the header, warming up, numbering and events."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from fitd.models.base import Fields, Model
+from fitd.numerics.compiler import Floats
+from fitd.numerics.layout import COUNT, EARLIEST, TIME, Layout
+from fitd.numerics.readings import NEWEST, Readings
+from fitd.samples.keys import Keys
+from fitd_client.wire import PROTOCOL_VERSION
+
+
+class Reporter:
+    def __init__(self, name: str, run: str, model: Model, layout: Layout, keys: Keys) -> None:
+        self._model, self._layout, self._keys = model, layout, keys
+        self.reader = model.reader(layout)
+        self._header = {
+            "v": PROTOCOL_VERSION,
+            "fit": name,
+            "key": "",
+            "model": model.model,
+            "run": run,
+            "seq": 0,
+        }
+        self._blank = {"status": "warming_up", **model.blank()}
+        self._parameters = model.design().parameters
+        self.enough = model.min_samples or self._parameters + 1
+        self._unwanted = (
+            [] if model.fields is None else [name for name in model.blank() if name not in model.fields]
+        )
+        self._pane_seconds = (
+            model.window.amount if model.window and model.tumbling and model.is_by_time else None
+        )
+        self._numbers: dict[int, int] = {}  # each key's last `seq`
+        self._events: dict[int, list[str]] = {}  # that no result has shown yet
+        self._shown_events: dict[int, list[str]] = {}  # in the key's last result
+
+    def ready(self, readings: Readings) -> list[bool]:
+        """Which readings have warmed up."""
+        least = self._model.min_samples or self._parameters
+        each = zip(readings.sums[:, COUNT].real.tolist(), readings.marks["complete"].tolist(), strict=True)
+        ready = [count >= (least if complete else self.enough) for count, complete in each]
+        if span := self._model.min_span:
+            if span.unit == "seconds":
+                spans = readings.points[:, NEWEST, TIME] - readings.sums[:, EARLIEST].real
+            else:
+                extremes = readings.sums[:, self._layout.extremes : self._layout.gram].real
+                spans = np.fmax.reduce(extremes, axis=1) - np.fmin.reduce(extremes, axis=1)
+            ready = (ready & (spans >= float(span.amount))).tolist()
+        return ready
+
+    def compose(self, readings: Readings, rows: Floats, blank: bool = False) -> list[tuple[int, Fields]]:
+        """Each reading's slot and result, not yet numbered."""
+        times, counts = readings.points[:, NEWEST, TIME].tolist(), readings.sums[:, COUNT].real.tolist()
+        ready = [False] if blank else self.ready(readings)
+        found: Iterable[Fields | None] = (
+            self.reader.read(readings, rows, ready) if any(ready) else [None] * len(times)
+        )
+        results = []
+        for mark, time, count, fields in zip(readings.marks.tolist(), times, counts, found, strict=True):
+            slot, _, _, _, _, pane, _, truncated = mark
+            result = {
+                **self._header,
+                "t": time if count else None,
+                "n": int(count),
+                "status": None,
+                "ok": False,
+                "events": [],
+                **(fields or self._blank),
+            }
+            result["key"] = self._keys.names[slot]
+            if result["status"] == "ok":
+                result["status"], result["ok"] = ("truncated", False) if truncated else ("ok", True)
+            if self._pane_seconds:
+                bounds = [
+                    float((math.floor(pane) + i) * self._pane_seconds) if count else None for i in (0, 1)
+                ]
+                result["window_start"], result["window_end"] = bounds
+            results.append((slot, result))
+        return results
+
+    def adopt(self, result: Fields) -> Fields:
+        """A result that an earlier run made."""
+        return {**result, "run": self._header["run"]}
+
+    def issue(self, slot: int, result: Fields) -> Fields:
+        """Number a result that is going out, and give it the key's new events."""
+        result["seq"] = self._numbers[slot] = self._numbers.get(slot, 0) + 1
+        if self._events or self._shown_events:
+            self._shown_events.pop(slot, None)
+            if slot in self._events:
+                result["events"] = self._shown_events[slot] = self._events.pop(slot)
+        return self._trim(result) if self._unwanted else result
+
+    def peek(self, slot: int, result: Fields) -> Fields:
+        """For a result that is asked for: it has the number of the last that went out."""
+        result["seq"] = self._numbers.get(slot, 0)
+        result["events"] = self._events.get(slot) or self._shown_events.get(slot, [])
+        return self._trim(result)
+
+    def _trim(self, result: Fields) -> Fields:
+        for name in self._unwanted:
+            del result[name]
+        return result
+
+    def note(self, slot: int, event: str) -> None:
+        if event not in (events := self._events.setdefault(slot, [])):
+            events.append(event)
+
+    def forget(self, slot: int) -> None:
+        for by_slot in (self._numbers, self._events, self._shown_events):
+            by_slot.pop(slot, None)

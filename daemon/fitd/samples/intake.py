@@ -1,0 +1,118 @@
+"""Turn a batch of records into runs of rows: the rows of one message for one key."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitd.numerics.compiler import Floats, Ints
+from fitd.samples.batch import Batch
+from fitd.samples.fields import Field, list_fields
+from fitd.samples.keys import Keys, key_name, label_text
+from fitd.samples.options import SampleOptions
+from fitd.samples.table import Table, Tabulator
+from fitd.samples.values import ABSENT, Unreadable, brief, unpack
+
+
+class Sorted(NamedTuple):
+    """A table whose rows have been given to keys."""
+
+    rows: Floats
+    slots: Ints  # of each run
+    stops: Ints
+    order: Ints | None  # each row's place in the table, if that has changed
+
+
+class Intake:
+    """Reads one set of columns. A fit with several `y` has one intake for each."""
+
+    def __init__(
+        self,
+        options: SampleOptions,
+        keys: Keys,
+        columns: Sequence[Field],
+        suffix: list[str],
+        uses_time: bool,
+        width: int,
+    ) -> None:
+        self.tabulator = Tabulator(options, columns, uses_time, width)
+        self._by = Field(options.by) if options.by else None
+        self._suffix = suffix
+        self._slot_of: Callable[[Any], int] = keys.lookup(self._name).__getitem__
+
+    def fields(self) -> list[Field]:
+        """All that it reads, but for the time."""
+        return [source for _, source in self.tabulator.places] + ([self._by] if self._by else [])
+
+    def _name(self, source: Any) -> str | None:
+        if self._by is None:
+            return key_name(source, *self._suffix)
+        label = label_text(source[1])
+        return None if label is None else key_name(source[0], label, *self._suffix)
+
+    def tabulate(self, batch: Batch) -> tuple[Table, Sequence[Any], bool]:
+        """The table, what names each key, and whether there is one such name a row or one a record."""
+        if self._by is None:
+            return self.tabulator.tabulate(batch), batch.topics, False
+        labels = self._by.values(batch.records, batch.dtype)
+        batches = {} if set(map(type, labels)) <= {str, int, float} else _unpack_labels(labels, batch)
+        table = self.tabulator.tabulate(batch, batches)
+        if not batches or table.lengths is None:
+            return table, list(zip(batch.topics, labels, strict=True)), False
+        sources: list[tuple[bytes, Any]] = []
+        for record, length in enumerate(table.lengths.tolist()):
+            each = batches.get(record) or repeat(labels[record])
+            sources += zip(repeat(batch.topics[record], length), each, strict=False)
+        return table, sources, True
+
+    def slots(self, sources: Sequence[Any]) -> Ints:
+        return np.fromiter(map(self._slot_of, sources), np.int64, len(sources))
+
+    def explain_label(self, batch: Batch, record: int) -> str:
+        assert self._by is not None
+        (label,) = self._by.values([batch.records[record]], batch.dtype)
+        if label is ABSENT:
+            return f"no field {self._by.name!r} among {list_fields(batch.records[record])}"
+        return f"the field {self._by.name!r} can't name a key: {brief(label)}"
+
+
+def _unpack_labels(labels: list[Any], batch: Batch) -> dict[int, list[Any]]:
+    """Make every label hashable, and return those that are batches."""
+    batches = {}
+    for record, label in enumerate(labels):
+        if isinstance(label, dict) or (isinstance(label, bytes) and batch.dtype):
+            with suppress(Unreadable):
+                label = unpack(label, batch.dtype)
+        if isinstance(label, np.ndarray):
+            label = label.ravel().tolist()
+        if isinstance(label, list | tuple):
+            batches[record] = [
+                item if isinstance(item, str | int | float | bytes) else None for item in label
+            ]
+        labels[record] = label if isinstance(label, str | int | float | bytes | np.generic) else None
+    return batches
+
+
+def per_row(table: Table, values: Ints) -> Ints:
+    """From one value a record."""
+    return values if table.lengths is None else values.repeat(table.lengths)
+
+
+def record_of(table: Table, row: int) -> int:
+    return row if table.lengths is None else int(table.lengths.cumsum().searchsorted(row, "right"))
+
+
+def sort_into_runs(batch: Batch, table: Table, slots: Ints, slot_a_row: bool) -> Sorted:
+    if batch.messages is None and not slot_a_row:
+        stops = np.arange(1, len(slots) + 1) if table.lengths is None else table.lengths.cumsum()
+        return Sorted(table.rows, slots, stops, None)
+    messages = per_row(
+        table, np.arange(len(batch.records)) if batch.messages is None else np.array(batch.messages)
+    )
+    slots = slots if slot_a_row else per_row(table, slots)
+    order = np.lexsort((slots, messages))
+    slots = slots[order]
+    stops = np.flatnonzero(np.diff(slots, append=slots[-1:] + 1) | np.diff(messages, append=0)) + 1
+    return Sorted(table.rows[order], slots[stops - 1], stops, order)

@@ -1,0 +1,187 @@
+"""Lay the fields that one fit reads side by side, as the rows that windows take."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitd.numerics.clock import NO_TIME, ONE_TIME, OWN_TIMES
+from fitd.numerics.compiler import Floats, Ints
+from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
+from fitd.samples.batch import Batch
+from fitd.samples.fields import Field, list_fields
+from fitd.samples.options import SampleOptions
+from fitd.samples.times import time_reading
+from fitd.samples.values import ABSENT, NUMBERS, Array, Column, brief, read_column
+
+_MAX_PLAIN_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
+
+
+class Table(NamedTuple):
+    rows: Floats
+    lengths: Ints | None  # rows of each record; None if that is one each
+    timings: Ints | None  # of each record, where there is a sample rate
+    refused: dict[int, str]  # record: cause. These have no rows
+
+
+class Tabulator:
+    def __init__(self, options: SampleOptions, columns: Sequence[Field], uses_time: bool, width: int) -> None:
+        self._options, self._uses_time, self._width = options, uses_time, width
+        self._time = None if options.time == "arrival" else Field(options.time)
+        self._time_reading = time_reading(options.time_unit or "s")
+        weigher = options.weight or options.sigma
+        self._weight = 1.0 if not isinstance(weigher, float) else weigher**-2
+        self.places = list(enumerate(columns, TIME + 1))
+        if isinstance(weigher, str):
+            self.places.append((WEIGHT, Field(weigher)))
+
+    def tabulate(self, batch: Batch, labels: dict[int, Any] | None = None) -> Table:
+        """`labels` are the batches of the `by` field, which must match the others in length."""
+        columns = [batch.column(source, NUMBERS) for _, source in self.places]
+        times = batch.column(self._time, self._time_reading) if self._time else None
+        refused: dict[int, str] = {}
+        sized = [
+            (source.name, column.batches) for (_, source), column in zip(self.places, columns, strict=True)
+        ]
+        for (_, source), column in zip(self.places, columns, strict=True):
+            refused.update(
+                {record: f"the field {source.name!r} {why}" for record, why in column.faults.items()}
+            )
+        if labels:
+            sized.append((str(self._options.by), labels))
+        if times and self._uses_time:
+            sized.append((self._options.time, times.batches))
+        times, timings = self._check_times(batch, times, refused)
+        lengths = _measure(len(batch.records), sized, refused)
+        spread = _Spreader(lengths)
+        rows = np.empty((len(batch.records) if lengths is None else spread.stops[-1], self._width))
+        rows[:, WEIGHT] = self._weight
+        for (place, _), column in zip(self.places, columns, strict=True):
+            spread.fill(rows[:, place], column)
+            if self._options.missing:
+                _blank(rows[:, place], self._options.missing)
+        if isinstance(self._options.sigma, str):
+            with np.errstate(all="ignore"):
+                rows[:, WEIGHT] = np.where(rows[:, WEIGHT] > 0, rows[:, WEIGHT] ** -2, math.nan)
+        self._fill_times(batch, rows, times, spread)
+        return Table(rows, lengths, timings, refused)
+
+    def _check_times(
+        self, batch: Batch, times: Column | None, refused: dict[int, str]
+    ) -> tuple[Column, Ints | None]:
+        """Give each record a time, or refuse it."""
+        timings = np.full(len(batch.records), ONE_TIME) if self._options.sample_rate else None
+        if times is None or self._time is None:
+            return Column(_arrivals(batch), {}, {}), timings
+        limit = math.inf if self._options.time_unit else _MAX_PLAIN_SECONDS
+        if timings is not None:
+            timings[list(times.batches)] = OWN_TIMES
+        if not times.batches and np.abs(times.singles).max() < limit:
+            return times, timings
+        if not self._uses_time and timings is None:
+            return times, timings
+        singles, values = times.singles.copy(), self._time.values(batch.records, batch.dtype)
+        for record in np.flatnonzero(~(np.abs(singles) < limit)).tolist():
+            seconds = np.abs(times.batches.get(record, singles[record : record + 1]))
+            if values[record] is ABSENT and timings is not None:
+                singles[record], timings[record] = 0.0, NO_TIME
+            elif not self._uses_time:
+                continue
+            elif values[record] is ABSENT:
+                refused[record] = (
+                    f"no time field {self._time.name!r} among {list_fields(batch.records[record])}: "
+                    'name the right one with `time`, or set time = "arrival"'
+                )
+            elif record in times.faults:
+                refused[record] = f"the time field {self._time.name!r} {times.faults[record]}"
+            elif not (seconds < limit).any() and np.isfinite(seconds).any():
+                refused[record] = _too_large(seconds[np.isfinite(seconds)][0])
+        return Column(singles, times.batches, {}), timings
+
+    def _fill_times(self, batch: Batch, rows: Floats, times: Column, spread: "_Spreader") -> None:
+        seconds = rows[:, TIME]
+        if times.singles.dtype.kind == "c" or any(part.dtype.kind == "c" for part in times.batches.values()):
+            wide = np.empty(len(rows), np.complex128)
+            spread.fill(wide, times)
+            seconds[:], rows[:, TIME_LOW] = wide.real, wide.imag
+        else:
+            spread.fill(seconds, times)
+            rows[:, TIME_LOW] = 0
+        limit = math.inf if self._options.time_unit else _MAX_PLAIN_SECONDS
+        if len(rows) and not np.abs(seconds).max() < limit:
+            unusable = ~(np.abs(seconds) < limit)
+            stamps = np.full(len(rows), math.nan)
+            if not self._uses_time:
+                spread.fill(stamps, Column(_arrivals(batch), {}, {}))
+            seconds[unusable], rows[unusable, TIME_LOW] = stamps[unusable], 0
+
+    def explain(self, batch: Batch, record: int, row: Floats) -> str:
+        """Why a row was skipped."""
+        sources = self.places + ([(TIME, self._time)] if self._time and self._uses_time else [])
+        for place, source in sources:
+            if math.isfinite(row[place]):
+                continue
+            (value,) = source.values([batch.records[record]], batch.dtype)
+            if value is ABSENT:
+                return f"no field {source.name!r} among {list_fields(batch.records[record])}"
+            if place == TIME:
+                number = read_column([value], self._time_reading, batch.dtype).singles[0].real
+                if math.isfinite(number):
+                    return _too_large(number)
+            wanted = "time (a number, ISO 8601 text or a timestamp)" if place == TIME else "number"
+            return f"the field {source.name!r} has no usable {wanted}: {brief(value)}"
+        if row[WEIGHT] < 0:
+            return f"the weight {self._options.weight!r} is negative: {row[WEIGHT]:g}"
+        return f"a weighted term is beyond 1e140, in the row {brief(row[TIME + 1 :].tolist())}"
+
+
+class _Spreader:
+    """Writes a column of records into a column of rows."""
+
+    def __init__(self, lengths: Ints | None) -> None:
+        self._lengths = lengths
+        self.stops: list[int] = [] if lengths is None else lengths.cumsum().tolist()
+
+    def fill(self, target: Array, column: Column) -> None:
+        if len(column.batches) < len(column.singles):
+            target[:] = column.singles if self._lengths is None else column.singles.repeat(self._lengths)
+        stops = self.stops or range(1, len(target) + 1)
+        for record, numbers in column.batches.items():
+            start, stop = stops[record - 1] if record else 0, stops[record]
+            target[start:stop] = numbers if len(numbers) == stop - start else math.nan
+
+
+def _measure(count: int, sized: list[tuple[str, dict[int, Any]]], refused: dict[int, str]) -> Ints | None:
+    """How many rows each record has."""
+    found: dict[int, tuple[str, int]] = {}
+    for name, batches in sized:
+        for record, numbers in batches.items():
+            first, length = found.setdefault(record, (name, len(numbers)))
+            if length != len(numbers):
+                refused[record] = (
+                    f"batches differ in length: {first!r} has {length}, and {name!r} has {len(numbers)}"
+                )
+    if not found and not refused:
+        return None
+    lengths = np.ones(count, np.int64)
+    lengths[list(found)] = [length for _, length in found.values()]
+    if refused:
+        lengths[list(refused)] = 0
+    return lengths
+
+
+def _blank(values: Floats, missing: list[float]) -> None:
+    with np.errstate(over="ignore"):  # a sender of float32 has only the nearest one
+        values[np.isin(values, [*missing, *np.float32(missing)])] = math.nan  # type: ignore[misc]
+
+
+def _arrivals(batch: Batch) -> Floats:
+    """Messages that were read in one go are stamped evenly across that moment."""
+    first, last = batch.arrival
+    order = np.arange(len(batch.records)) if batch.messages is None else np.array(batch.messages)
+    return first + (last - first) / (order[-1] + 1) * order
+
+
+def _too_large(seconds: float) -> str:
+    return f'the time {seconds:.6g} is too large to be seconds: set `time_unit` to "ms", "us" or "ns"'

@@ -1,0 +1,1 @@
+"""Which samples count, and with what weight."""

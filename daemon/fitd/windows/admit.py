@@ -1,0 +1,271 @@
+"""Let rows into their keys' windows: bad rows, late ones, tumbling and `every`.
+
+Rows come in *runs*: the rows of one message for one key. The kernel can't allocate or call a model, so when
+it needs either it returns why, and is called again to go on from its progress.
+"""
+
+import numpy as np
+
+from fitd.numerics.compiler import Floats, Ints, Record, Records, inner, kernel, spliced
+from fitd.numerics.holding import review
+from fitd.numerics.layout import EPOCH, TIME, WEIGHT
+from fitd.numerics.readings import NEWEST, PROBE
+from fitd.numerics.summary import BLOCK
+from fitd.numerics.wide import sub
+from fitd.windows.jumps import begin_jump, judge_jump
+from fitd.windows.rule import FADING, MAX_TERM, MESSAGES, SAMPLES, SECONDS, SLIDING, TUMBLING, whole_spans
+from fitd.windows.store import BEFORE_JUMP, Bank, copy_row, relocate
+from fitd.windows.sums import is_expired, newest_clock, newest_scale, newest_time, settle, summarise, time_of
+
+DONE, READINGS_DUE, ARENA_FULL, JUMPED_BACK = range(4)  # why `admit` returned
+UNTOUCHED, PROBED, SAMPLED = range(3)  # what a run did to its key
+AS_DUE, EACH_ROW, EACH_RUN = range(3)  # when to take readings
+
+PROGRESS = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            "run",
+            "row",
+            "readings",  # taken and not yet collected
+            "wanted",  # rows of arena, after ARENA_FULL
+            "samples",
+            "bad_samples",
+            "late",
+            "strays",
+            "last_bad_row",
+            "rows_are_messages",  # for the time rules
+            "reading",
+        )
+    ]
+)
+
+
+@kernel
+def admit(bank: Bank, progresses: Records, rows: Floats, slots: Ints, stops: Ints, effects: Ints) -> int:
+    """A run with a negative slot is passed over. `effects` is written."""
+    rule, progress = bank.rule, progresses[0]
+    while progress.run < len(slots):
+        run = progress.run
+        slot, stop = slots[run], stops[run]
+        if slot < 0:
+            progress.row, progress.run = stop, run + 1
+            continue
+        key = bank.store.keys[slot]
+        while True:
+            row = progress.row
+            if progress.readings + (4 if row < stop else 1) > len(bank.readings.marks):
+                return READINGS_DUE
+            if row == stop:
+                break
+            if _is_usable(bank, rows, row):
+                ahead = _lead(bank, slot, rows, row)
+                if key.stop == key.end or key.jumped or key.behind or not 0 <= ahead <= rule.max_jump:
+                    halt = _prepare(bank, slot, rows, stop, progress)
+                    if halt != DONE:
+                        return halt
+                    ahead = _lead(bank, slot, rows, row)
+                key.in_message = not progress.rows_are_messages
+                if ahead < 0 and is_expired(rule, key, newest_time(bank, slot), time_of(rows, row)):
+                    progress.late += 1
+                else:
+                    if rule.kind >= TUMBLING or ahead > rule.max_jump:
+                        _advance(bank, slot, rows, ahead, progress)
+                    key.messages += effects[run] != SAMPLED
+                    effects[run] = SAMPLED
+                    _append(bank, slot, rows, row, ahead >= 0)
+                    progress.samples += 1
+                    if rule.every_clock and _falls_due(bank, slot):
+                        _take(bank, slot, progress)
+            else:
+                progress.bad_samples, progress.last_bad_row = progress.bad_samples + 1, row
+                effects[run] = max(effects[run], _probe(bank, slot, rows, row))
+            if progress.reading == EACH_ROW:
+                _take(bank, slot, progress).row = row
+            if (
+                rule.kind == TUMBLING
+                and rule.clock == SAMPLES
+                and key.accepted == (key.pane + 1) * rule.span.real
+            ):
+                _close_pane(bank, slot, progress)
+            progress.row = row + 1
+        key.in_message = False
+        if (
+            rule.kind == TUMBLING
+            and rule.clock == MESSAGES
+            and key.messages == (key.pane + 1) * rule.span.real
+        ):
+            _close_pane(bank, slot, progress)
+        if progress.reading == EACH_RUN or (rule.every_clock == MESSAGES and effects[run] != UNTOUCHED):
+            _take(bank, slot, progress)
+        progress.run = run + 1
+    return DONE
+
+
+@inner
+def _has_complete_x(bank: Bank, rows: Floats, row: int) -> bool:
+    first = bank.layout.first_column
+    complete = abs(rows[row, TIME]) <= MAX_TERM and abs(rows[row, first]) <= bank.rule.max_u
+    for column in range(first + 1, first + bank.layout.columns - 1):
+        if not abs(rows[row, column]) <= MAX_TERM:
+            return False
+    return bool(complete)
+
+
+@inner
+def _is_usable(bank: Bank, rows: Floats, row: int) -> bool:
+    first, weight = bank.layout.first_column, rows[row, WEIGHT]
+    if not (_has_complete_x(bank, rows, row) and abs(rows[row, first + bank.layout.columns - 1]) <= MAX_TERM):
+        return False
+    if not weight > 1:
+        return bool(weight >= 0)
+    largest = 1.0
+    for _ in range(bank.layout.degree):
+        largest *= max(abs(rows[row, first]), 1.0)
+    for column in range(first + 1, first + bank.layout.columns):
+        largest = max(largest, abs(rows[row, column]))
+    return bool(weight * largest * largest <= MAX_TERM * MAX_TERM)
+
+
+@inner
+def _probe(bank: Bank, slot: int, rows: Floats, row: int) -> int:
+    """A row that lacks only its y still says where to evaluate the fit."""
+    if (
+        bank.store.keys[slot].accepted
+        and _has_complete_x(bank, rows, row)
+        and _lead(bank, slot, rows, row) >= 0
+    ):
+        copy_row(rows, row, bank.store.points[slot], PROBE)
+        return PROBED
+    return UNTOUCHED
+
+
+@inner
+def _lead(bank: Bank, slot: int, rows: Floats, row: int) -> float:
+    """How far a row is ahead of the newest, where the window goes by time."""
+    if bank.rule.clock != SECONDS or not bank.store.keys[slot].accepted:
+        return 0.0
+    return sub(time_of(rows, row), newest_time(bank, slot)).real
+
+
+@spliced
+def _prepare(bank: Bank, slot: int, rows: Floats, stop: int, progress: Record) -> int:
+    """Make room and check the clock, for a row that needs either. What precedes a halt may be done twice."""
+    key, row = bank.store.keys[slot], progress.row
+    if bank.rule.reads_rows and progress.readings:
+        return READINGS_DUE
+    if key.stop == key.end:
+        progress.wanted = _make_room(bank, slot, stop - row)
+        if progress.wanted:
+            return ARENA_FULL
+    if key.jumped:
+        progress.strays += judge_jump(bank, slot, time_of(rows, row))
+    if key.in_message:
+        return DONE
+    for later in range(row, row + 1 if progress.rows_are_messages else stop):
+        if _is_usable(bank, rows, later) and _lead(bank, slot, rows, later) >= -bank.rule.max_jump:
+            key.behind = 0
+            return DONE
+    key.behind, key.in_message = key.behind + 1, True
+    return JUMPED_BACK
+
+
+@spliced
+def _make_room(bank: Bank, slot: int, coming: int) -> int:
+    """Free at least one row of a key's region. If the arena can't give it, return the size wanted."""
+    store, key = bank.store, bank.store.keys[slot]
+    if bank.rule.keeps_rows or key.jumped:
+        settle(bank, slot)
+    else:
+        summarise(bank, slot, bank.summary)
+    live, offset, capacity = key.stop - key.floor, key.offset, key.end - key.offset
+    spare = max(8, min(coming, BLOCK))
+    if capacity - live < max(spare // 2, live // 4):
+        offset, capacity = store.used[0], live + max(spare, live // 2)
+        if offset + capacity > len(store.rows):
+            return int(capacity)
+        store.used[0] += capacity
+        key.pivot = -1
+    relocate(key, store.rows, store.rows, offset, capacity)
+    return 0
+
+
+@spliced
+def _advance(bank: Bank, slot: int, rows: Floats, ahead: float, progress: Record) -> None:
+    """Do what falls between the newest row and the next: a review, the end of a pane, the start of a jump."""
+    rule, key = bank.rule, bank.store.keys[slot]
+    pane = key.pane
+    if rule.kind == FADING and key.accepted and not key.jumped:
+        clock = newest_clock(bank, slot).real
+        if clock >= key.next_review or key.accepted == 1:
+            key.next_review = clock + rule.span.real
+            summarise(bank, slot, bank.summary)
+            scale = newest_scale(bank, slot, bank.summary[EPOCH])
+            review(bank.layout, rule.form, bank.summary, bank.store.holds[slot], scale, bank.system)
+    elif rule.kind == TUMBLING and rule.clock == SECONDS and ahead >= 0:
+        pane = whole_spans(time_of(rows, progress.row), rule.span)
+        if pane != key.pane and key.unreported:
+            _close_pane(bank, slot, progress)
+    if ahead > rule.max_jump and not key.jumped:
+        begin_jump(bank, slot)
+    if pane != key.pane:
+        key.pane, key.truncated = pane, False
+
+
+@inner
+def _append(bank: Bank, slot: int, rows: Floats, row: int, is_newest: bool) -> None:
+    store, key = bank.store, bank.store.keys[slot]
+    if bank.rule.kind == SLIDING and bank.rule.clock == MESSAGES:
+        rows[row, -1] = key.messages
+    for column in range(rows.shape[1]):
+        value = store.rows[key.stop, column] = rows[row, column]
+        if is_newest:
+            store.points[slot, NEWEST, column] = store.points[slot, PROBE, column] = value
+    if key.disordered or not is_newest:
+        key.disordered += 1
+    key.stop += 1
+    key.accepted += 1
+    key.unreported = True
+
+
+@inner
+def _falls_due(bank: Bank, slot: int) -> bool:
+    rule, key = bank.rule, bank.store.keys[slot]
+    if rule.every_clock != SECONDS:
+        return bool(rule.every_clock == SAMPLES and key.accepted % int(rule.every.real) == 0)
+    tick = whole_spans(newest_time(bank, slot), rule.every)
+    due = tick > key.tick and key.accepted > 1
+    if tick != key.tick - 1 or key.accepted == 1:  # jitter about a boundary doesn't cross it twice
+        key.tick = tick
+    return bool(due)
+
+
+@spliced
+def _close_pane(bank: Bank, slot: int, progress: Record) -> None:
+    key = bank.store.keys[slot]
+    _take(bank, slot, progress).complete = True
+    key.unreported = False
+    if bank.rule.clock != SECONDS:  # by time, rows leave as they do in a sliding window
+        key.floor = key.start = key.stop
+        key.pane, key.pivot, key.truncated = key.pane + 1, -1, False
+
+
+@inner
+def _take(bank: Bank, slot: int, progress: Record) -> Record:
+    """Take a reading, and return its mark."""
+    rule, store, readings, i = bank.rule, bank.store, bank.readings, progress.readings
+    key, mark = store.keys[slot], readings.marks[i]
+    progress.readings += 1
+    summarise(bank, slot, readings.sums[i])
+    for point in range(BEFORE_JUMP):
+        copy_row(store.points[slot], point, readings.points[i], point)
+    for part in range(store.holds.shape[1]):
+        copy_row(store.holds[slot], part, readings.holds[i], part)
+    mark.slot, mark.row, mark.pane, mark.truncated = slot, -1, key.pane, key.truncated
+    mark.start, mark.stop = key.start, key.stop if rule.keeps_rows else key.start
+    mark.scale = newest_scale(bank, slot, readings.sums[i, EPOCH])
+    counted = key.accepted if rule.clock == SAMPLES else key.messages
+    mark.complete = rule.kind == SLIDING and (
+        key.complete if rule.clock == SECONDS else counted >= rule.span.real
+    )
+    return mark

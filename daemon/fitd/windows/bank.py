@@ -1,0 +1,186 @@
+"""The windows of all keys of one fit: the Python side of the kernels, which owns their memory."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitd.numerics.compiler import Floats, Ints, Records
+from fitd.numerics.elimination import make_system
+from fitd.numerics.layout import Layout
+from fitd.numerics.pointer import by_pointer
+from fitd.numerics.readings import Readings
+from fitd.numerics.summary import make_block
+from fitd.windows.admit import ARENA_FULL, AS_DUE, DONE, EACH_ROW, EACH_RUN, JUMPED_BACK, PROGRESS, admit
+from fitd.windows.rule import MESSAGES, SLIDING, Rule
+from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
+
+_READINGS = 256  # taken between calls of the model
+_STEPPED = 3  # messages in a row that jump back when the clock has stepped
+_PER_KEY = ("keys", "sums", "points", "holds")
+
+
+class Runs(NamedTuple):
+    rows: Floats
+    slots: Ints
+    stops: Ints
+    effects: Ints
+
+
+class Tally(NamedTuple):
+    samples: int
+    bad_samples: int
+    late: int
+    strays: int
+    last_bad_row: int
+
+
+class Listener(NamedTuple):
+    """What a window has to tell while it admits rows."""
+
+    due: Callable[[Readings], None]
+    clock_reset: Callable[[int], None]
+    traced: Callable[[Readings], None] | None = None  # if given, it gets a reading after every row
+
+
+class WindowBank:
+    def __init__(self, rule: Rule, layout: Layout) -> None:
+        self.rule, self.layout = rule, layout
+        numbered = rule.kind == SLIDING and rule.clock == MESSAGES
+        self.width = layout.first_column + layout.columns + numbered
+        store = make_store(layout, self.width, 1)
+        self._readings = make_readings(store, _READINGS)
+        self._scratch = make_block(layout), make_system(layout), store.sums[0].copy()
+        self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
+        self._no_rows = np.empty((0, self.width))
+        self._use(store)
+
+    def _use(self, store: Store) -> None:
+        self.store = store
+        self._bank = by_pointer(Bank(self.rule, self.layout, store, self._readings, *self._scratch))
+
+    def reserve(self, slots: int) -> None:
+        if slots > len(self.store.keys):
+            self._use(
+                self.store._replace(**{name: grown(getattr(self.store, name), slots) for name in _PER_KEY})
+            )
+
+    def clear(self, slot: int) -> None:
+        for name in _PER_KEY:
+            getattr(self.store, name)[slot] = 0
+        self._behind.pop(slot, None)
+
+    def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
+        counts, progress = _make_progress(rows_are_messages, EACH_ROW if listener.traced else AS_DUE)
+        while True:
+            why = admit(self._bank, progress, *runs)
+            run, row, readings, wanted, *tally, _, _ = counts.tolist()
+            if readings:
+                progress["readings"] = 0
+                _deliver(self._readings.first(readings), listener)
+            if why == DONE:
+                return Tally(*tally)
+            if why == ARENA_FULL:
+                self._repack(runs.slots[run], wanted)
+            elif why == JUMPED_BACK:
+                message = runs.rows[row : row + 1 if rows_are_messages else runs.stops[run]]
+                self._note_jump_back(int(runs.slots[run]), message, listener, rows_are_messages)
+
+    def read(self, slots: Ints) -> Iterator[Readings]:
+        """Each batch of readings is overwritten by the next."""
+        for start in range(0, len(slots), _READINGS):
+            some = slots[start : start + _READINGS]
+            empty = np.zeros(len(some), np.int64)
+            admit(self._bank, _make_progress(False, EACH_RUN)[1], self._no_rows, some, empty, empty)
+            yield self._readings.first(len(some))
+
+    def _note_jump_back(
+        self, slot: int, message: Floats, listener: Listener, rows_are_messages: bool
+    ) -> None:
+        behind = self.store.keys["behind"][slot]
+        earlier = self._behind.get(slot, []) if behind > 1 else []
+        if behind < _STEPPED:
+            self._behind[slot] = [*earlier, message.copy()]
+            return
+        self.clear(slot)
+        listener.clock_reset(slot)
+        stops = np.cumsum([len(rows) for rows in earlier])
+        runs = Runs(np.concatenate(earlier), np.full(len(stops), slot), stops, np.zeros_like(stops))
+        self.admit(runs, listener._replace(traced=None), rows_are_messages)
+
+    def _repack(self, slot: int, wanted: int) -> None:
+        keys = self.store.keys
+        live = keys["stop"] - keys["floor"]
+        capacities = np.minimum(keys["end"] - keys["offset"], live + live // 2 + 256)
+        capacities[slot] = wanted
+        self._move_arena(capacities)
+
+    def _move_arena(self, capacities: Ints) -> None:
+        used = int(capacities.sum())
+        rows = np.empty((used + used // 4 + 64, self.width))
+        repack(self.store.keys, self.store.rows, rows, capacities)
+        suffixes = np.empty((len(rows) // STRIDE * self.rule.keeps_rows, self.layout.size), np.complex128)
+        self._use(self.store._replace(rows=rows, suffixes=suffixes, used=np.array([used])))
+
+    def save(self, slots: Ints) -> dict[str, Any]:
+        """A copy of the state of these keys, without caches."""
+        store = self.store
+        keys = store.keys[slots]
+        live = keys["stop"] - keys["floor"]
+        rows = np.empty((live.sum(), self.width))
+        repack(keys, store.rows, rows, live)
+        return {
+            **{name: keys[name].copy() for name, _ in LASTING_FIELDS},
+            "row_counts": live,
+            "rows_expired": keys["start"] - keys["floor"],
+            "rows_disordered": keys["disordered"].copy(),
+            "rows": rows,
+            "sums": None if self.rule.keeps_rows else store.sums[slots],
+            "points": store.points[slots],
+            "holds": store.holds[slots],
+            "jumped_back": [[i, self._behind[slots[i]]] for i in np.flatnonzero(keys["behind"]).tolist()],
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Into the first slots of a new bank."""
+        live = saved["row_counts"]
+        self.store = make_store(self.layout, self.width, len(live))._replace(rows=saved["rows"].copy())
+        keys = self.store.keys
+        for name, _ in LASTING_FIELDS:
+            keys[name] = saved[name]
+        keys["stop"] = keys["end"] = np.cumsum(live)
+        keys["offset"] = keys["floor"] = keys["stop"] - live
+        keys["start"], keys["disordered"] = keys["floor"] + saved["rows_expired"], saved["rows_disordered"]
+        if self.store.rows.shape != (live.sum(), self.width):
+            raise ValueError("its rows don't match its keys")
+        if not self.rule.keeps_rows:
+            self.store.sums[:] = saved["sums"]
+        self.store.points[:], self.store.holds[:] = saved["points"], saved["holds"]
+        self._behind = dict(saved["jumped_back"])
+        self._move_arena(live.copy())
+
+
+def _make_progress(rows_are_messages: bool, reading: int) -> tuple[Ints, Records]:
+    """The same memory as plain numbers, which are quicker to read, and as the kernel's record."""
+    counts = np.zeros(len(PROGRESS), np.int64)
+    counts[-2], counts[-1] = rows_are_messages, reading
+    return counts, counts.view(PROGRESS)
+
+
+def _deliver(readings: Readings, listener: Listener) -> None:
+    if listener.traced is None:
+        listener.due(readings)
+    elif (traced := readings.marks["row"] >= 0).all():
+        listener.traced(readings)
+    else:
+        listener.traced(Readings(*(part[traced] for part in readings)))
+        listener.due(Readings(*(part[~traced] for part in readings)))
+
+
+def grown(array: Any, length: int) -> Any:
+    """The array, with zeros after it up to at least this length and some to spare."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((length + length // 4, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
