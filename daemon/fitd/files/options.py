@@ -1,0 +1,27 @@
+"""What a user can say about a file that the file does not say itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Cell = int | float | str | None  # dates are ISO 8601 text
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is the flag of the same name. What is None is worked out from the file."""
+
+    encoding: str = "utf-8-sig"
+    separator: str | None = None  # " " stands for any run of spaces and tabs
+    header_line: int | None = None  # counted from 1
+    columns: Sequence[str] | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    date_format: str | None = None
+    serial_dates: Sequence[str] = ()  # columns of spreadsheet day numbers
+    text: Sequence[str] = ()  # columns to leave as they are
+    empty: Sequence[str] = ()  # further spellings of "no value"
+    skip_bad_rows: bool = False
+
+
+class AmbiguousError(ValueError):
+    """A cell has several readings. Skipping its row would only hide that."""
