@@ -1,0 +1,7 @@
+"""`python -m fitd`."""
+
+import sys
+
+from fitd.cli import main
+
+sys.exit(main())

@@ -1,0 +1,66 @@
+"""The demo's simulated sensors, with the truth that their fits should find."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+FITS = """
+[fit.drift]
+topic = "thermometer"
+model = "polynomial"
+degree = 2
+y = "temp"
+half_life = "1s"
+
+[fit.edge]
+topic = "scanner"
+model = "line"
+points = ["x", "y"]
+window = "1 message"
+"""
+
+TITLES = {
+    "drift": "A drifting thermometer: a quadratic in time, with a half-life of 1 s",
+    "edge": "A moving edge: the line nearest to each scan of 60 points",
+}
+
+_DRIFT_PERIOD = 240  # seconds; slow enough that a quadratic follows it within the noise
+_TEMPERATURE_NOISE = 0.2
+_POINT_NOISE = 0.01
+
+
+class Scene:
+    def __init__(self) -> None:
+        self._random = np.random.default_rng()
+
+    def messages(self, start: float, end: float) -> dict[str, dict[str, Any]]:
+        """What each topic measured after `start` and up to `end`."""
+        times = np.linspace(start, end, 6)[1:]
+        temperatures = [_temperature(t)[0] for t in times] + self._random.normal(
+            0, _TEMPERATURE_NOISE, len(times)
+        )
+        angle, d = _edge(end)
+        along = np.linspace(-1, 1, 60)
+        points = d * np.array([[math.cos(angle)], [math.sin(angle)]])
+        points = points + np.outer([-math.sin(angle), math.cos(angle)], along)
+        x, y = points + self._random.normal(0, _POINT_NOISE, points.shape)
+        return {"thermometer": {"t": times, "temp": temperatures}, "scanner": {"t": end, "x": x, "y": y}}
+
+
+def truth(fit: str, t: float) -> dict[str, float]:
+    """The true values of a fit's first parameters, in their order."""
+    if fit == "drift":
+        return dict(zip(("temperature (°C)", "rate (°C/s)"), _temperature(t), strict=True))
+    return dict(zip(("angle (rad)", "distance (m)"), _edge(t), strict=True))
+
+
+def _temperature(t: float) -> tuple[float, float]:
+    """The value and its rate."""
+    omega = 2 * math.pi / _DRIFT_PERIOD
+    return 20 + 8 * math.sin(omega * t), 8 * omega * math.cos(omega * t)
+
+
+def _edge(t: float) -> tuple[float, float]:
+    """The angle of its normal, and its distance from the origin."""
+    return 0.8 + 0.5 * math.sin(t / 3), 2 + 0.5 * math.sin(t / 5)

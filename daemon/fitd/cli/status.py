@@ -1,0 +1,135 @@
+"""`fitd status`: what is wrong first, then each input and fit."""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fitd.cli.arguments import Subparsers, add_command, add_control, open_control
+from fitd.cli.text import counted, duration, json_line, printable
+
+Section = Mapping[str, Any]
+
+# Counters that stay at zero when all is well, and what it means if they do not.
+_FAULTS = {
+    "bad_messages": ("message", "could not be read"),
+    "unrouted": ("message", "had a topic that no fit takes"),
+    "lost": ("message", "never came (gaps in seq)"),
+    "duplicates": ("message", "came twice"),
+    "restarts": ("sender restart", "(seq went back)"),
+    "bad_samples": ("sample", "had a missing or unusable value"),
+    "late": ("sample", "came too late for the window"),
+    "strays": ("sample", "had a time far from the rest"),
+    "refused_keys": ("new key", "refused at [limits]"),
+    "evicted_keys": ("key", "evicted at [limits]"),
+}
+_SILENCE_SECONDS = 60  # below this, the fits' own stale keys are the better sign
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = add_command(subparsers, "status", "show what the daemon is doing, and what is wrong")
+    parser.add_argument("--json", action="store_true", help="print the daemon's whole answer as JSON")
+    add_control(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    with open_control(args) as control:
+        status = control.status()
+    if args.json:
+        print(json_line(status))
+    else:
+        _show(status)
+    return 0
+
+
+def _show(status: Section) -> None:
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.text import Text
+
+    console = Console()
+    for style, heading, lines in _blocks(status):
+        console.print(Text(printable(heading), style), soft_wrap=True)
+        for line in map(printable, lines):
+            if console.is_terminal:
+                console.print(Padding(Text(line), (0, 0, 0, 2), expand=False))
+            else:
+                print(f"  {line}")
+
+
+def _blocks(status: Section) -> Iterator[tuple[str, str, list[str]]]:
+    if problems := list(_problems(status)):
+        yield "bold yellow", f"{counted(len(problems), 'thing')} to look at", problems
+    else:
+        yield "bold green", "All is well", []
+    yield "", "", []
+    age = status["checkpoint_age"]
+    yield (
+        "bold",
+        f"fitd {status['version']}, pid {status['pid']}, up {duration(status['uptime'])}",
+        [
+            f"config {status['config']}",
+            f"output {_place(status['output'])}",
+            "no checkpoint" if age is None else f"checkpoint {duration(age)} ago",
+        ],
+    )
+    for name, source in status["inputs"].items():
+        yield "bold", f"input {name}", _input_lines(source)
+    for name, fit in status["fits"].items():
+        yield "bold", f"fit {name}", _fit_lines(fit)
+
+
+def _place(socket: Section) -> str:
+    ends = (("bound to", socket["bind"]), ("connecting to", socket["connect"]))
+    return ", ".join(f"{verb} {', '.join(endpoints)}" for verb, endpoints in ends if endpoints)
+
+
+def _input_lines(source: Section) -> list[str]:
+    traffic = counted(source["counters"]["messages"], "message")
+    if source["silent_for"] is not None:
+        traffic += f", the last {duration(source['silent_for'])} ago"
+    return [f"{source['socket']}, {source['format']}, {_place(source)}", traffic]
+
+
+def _fit_lines(fit: Section) -> list[str]:
+    topics = f"topics {fit['topic']}*" if fit["topic"] else "all topics"
+    counters = fit["counters"]
+    totals = [(fit["keys"], "key"), (counters["samples"], "sample"), (counters["results"], "result")]
+    return [f"{fit['model']} of {topics}, {fit['window']}", ", ".join(counted(*total) for total in totals)]
+
+
+def _problems(status: Section) -> Iterator[str]:
+    if status["checkpoint_complaint"]:
+        yield f"checkpoint: {status['checkpoint_complaint']}"
+    for name, source in status["inputs"].items():
+        yield from (f"input {name}: {problem}" for problem in (*_silence(source), *_faults(source)))
+    for name, fit in status["fits"].items():
+        idle = _idle_keys(fit, anything_came=status["counters"]["messages"] > 0)
+        yield from (f"fit {name}: {problem}" for problem in (*idle, *_faults(fit)))
+
+
+def _silence(source: Section) -> Iterator[str]:
+    if source["silent_for"] is None:
+        sender = "PUSH" if source["socket"] == "pull" else "PUB"
+        verb, endpoints = ("connect to", source["bind"]) if source["bind"] else ("bind", source["connect"])
+        yield f"no message yet. A {sender} socket must {verb} {' or '.join(endpoints)}"
+    elif source["silent_for"] > _SILENCE_SECONDS:
+        yield f"silent for {duration(source['silent_for'])}"
+
+
+def _idle_keys(fit: Section, anything_came: bool) -> Iterator[str]:
+    if anything_came and not fit["keys"] and not fit["complaint"]:
+        yield f"no message has reached it. Its topic prefix is {fit['topic']!r}"
+    if fit["stale_keys"]:
+        yield f"{fit['stale_keys']:,} of {counted(fit['keys'], 'key')} stale"
+    if fit["paused_keys"]:
+        ignored = counted(fit["counters"]["ignored"], "sample")
+        yield f"{fit['paused_keys']:,} of {counted(fit['keys'], 'key')} paused, {ignored} ignored"
+
+
+def _faults(section: Section) -> Iterator[str]:
+    for counter, (noun, meaning) in _FAULTS.items():
+        if count := section["counters"].get(counter):
+            yield f"{counted(count, noun)} {meaning}"
+    if section["complaint"]:
+        yield f"{section['complaint']} ({duration(section['complaint_age'] or 0)} ago)"

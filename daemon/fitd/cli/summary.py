@@ -1,0 +1,68 @@
+"""A result in a few words, whatever its model."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeGuard
+
+from fitd.cli.text import counted, estimate, number, printable
+
+_MOST_PARAMETERS = 12
+_ENVELOPE = frozenset({"v", "fit", "key", "model", "run", "seq", "t", "n", "status", "ok", "events"})
+
+
+class Parameter(NamedTuple):
+    name: str
+    value: float | None
+    stderr: float | None
+
+
+def parameters(result: Mapping[str, Any]) -> list[Parameter]:
+    """A regression's coefficients, or a 2-D line's angle and distance."""
+    if _is_flat(coef := result.get("coef")):
+        names = result.get("names") or [f"c{j}" for j in range(len(coef))]
+        errors = result.get("stderr") or [None] * len(coef)
+        return [Parameter(*fields) for fields in zip(names, coef, errors, strict=False)]
+    if isinstance(result.get("angle"), float):
+        cov = result.get("cov")
+        variances = [cov[0][0], cov[1][1]] if cov else [None, None]
+        return [
+            Parameter(name, result.get(name), variance and math.sqrt(abs(variance)))
+            for name, variance in zip(("angle", "d"), variances, strict=True)
+        ]
+    return []
+
+
+def describe(result: Mapping[str, Any]) -> str:
+    """The fitted values, and any events."""
+    parts = [f"{printable(name)}: {estimate(value, stderr)}" for name, value, stderr in parameters(result)]
+    parts = parts or _other_fields(result)
+    if len(parts) > _MOST_PARAMETERS:
+        parts[_MOST_PARAMETERS:] = [f"and {len(parts) - _MOST_PARAMETERS} more"]
+    events = [f"[{printable(event)}]" for event in result.get("events") or ()]
+    return "  ".join(events + parts)
+
+
+def label(result: Mapping[str, Any]) -> str:
+    return printable(f"{result['fit']} {result['key']}".rstrip())
+
+
+def one_line(result: Mapping[str, Any]) -> str:
+    time = f"t={number(result.get('t'), 13)}"
+    fields = (label(result), printable(result.get("status")), time, f"n={number(result.get('n'))}")
+    return "  ".join([*fields, describe(result)]).rstrip()
+
+
+def _other_fields(result: Mapping[str, Any]) -> list[str]:
+    parts = []
+    for name, value in result.items():
+        if name in _ENVELOPE or value is None:
+            continue
+        if isinstance(value, int | float) or (_is_flat(value) and len(value) <= 3):
+            parts.append(f"{printable(name)}: {number(value)}")
+        elif isinstance(value, list) and result.get("status") != "warming_up":
+            parts.append(f"{printable(name)}: {counted(len(value), 'item')}")
+    return parts
+
+
+def _is_flat(value: Any) -> TypeGuard[list[float | None]]:
+    return isinstance(value, list) and all(item is None or isinstance(item, int | float) for item in value)
