@@ -111,7 +111,7 @@ class Subscriber(BaseSubscriber, _Runner):
 
     async def catch_up(self, control: Control) -> None:
         await self._perform(self._await_connection(control.timeout))
-        self._queue(await control._perform(control._current(self.fit, self.key)))
+        self._queue(await control.get(self.fit, self.key))
 
     async def close(self) -> None:
         async with self._turn:

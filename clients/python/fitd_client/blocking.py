@@ -98,7 +98,7 @@ class Subscriber(BaseSubscriber):
     def catch_up(self, control: Control) -> None:
         """Put each key's current result next in line, and skip older ones that are on their way."""
         _run(self._await_connection(control.timeout))
-        self._queue(_run(control._current(self.fit, self.key)))
+        self._queue(control.get(self.fit, self.key))
 
     def close(self) -> None:
         self._link.close()

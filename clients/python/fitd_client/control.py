@@ -80,15 +80,6 @@ class BaseControl:
         reply = yield from self._request("get", {"fit": fit, "key": key})
         return [Result(fields) for fields in reply["results"]]
 
-    def _current(self, fit: str | None, key: str | None) -> Steps[list[Result]]:
-        """Like `get`, but a key that has sent nothing yet is no error."""
-        try:
-            return (yield from self._get(fit, key))
-        except ControlError as error:
-            if key is None or isinstance(error, NoAnswerError):
-                raise
-        return [result for result in (yield from self._get(fit, None)) if result["key"] == key]
-
     def _predict(self, fit: str, x: ArrayLike, key: str | None, level: float) -> Steps[Prediction]:
         rows = np.atleast_1d(np.asarray(x, np.float64)).tolist()
         reply = yield from self._request("predict", {"fit": fit, "key": key, "x": rows, "level": level})

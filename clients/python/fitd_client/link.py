@@ -15,6 +15,8 @@ from fitd_client.steps import Deadline, Socket, Steps, Wait, waiting_frames
 
 Endpoints = str | Sequence[str]
 
+_JOINED = zmq.EVENT_CONNECTED | zmq.EVENT_ACCEPTED
+
 
 def attach(socket: Socket, endpoint: str, *, bind: bool) -> None:
     """Bind or connect, with errors that name the endpoint."""
@@ -68,7 +70,7 @@ class Link:
             raise ValueError(f"the socket on {self} is closed")
 
     def wait_for_peer(self, deadline: Deadline) -> Steps[bool]:
-        while not self._peers.descriptors():
+        while not self._peers.any_ready():
             if deadline.expired:
                 return False
             yield Wait(self._peers.monitor, zmq.POLLIN, deadline.milliseconds)
@@ -84,19 +86,26 @@ class Link:
 class _Peers:
     def __init__(self, socket: Socket) -> None:
         address = "inproc://peers"
-        socket.monitor(address, zmq.EVENT_CONNECTED | zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+        socket.monitor(address, _JOINED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
         self.monitor: Socket = socket.context.socket(zmq.PAIR)
         self.monitor.rcvhwm = 0  # a full monitor would stall the socket
         self.monitor.connect(address)
         self._descriptors: set[int] = set()
+        self._greeted = False
+
+    def any_ready(self) -> bool:
+        return bool(self.descriptors()) and self._greeted
 
     def descriptors(self) -> set[int]:
         while frames := waiting_frames(self.monitor):
             event = parse_monitor_message(frames)
-            if event["event"] == zmq.EVENT_DISCONNECTED:
-                self._descriptors.discard(int(event["value"]))
-            else:
+            if event["event"] & _JOINED:
                 self._descriptors.add(int(event["value"]))
+            elif event["event"] == zmq.EVENT_DISCONNECTED:
+                self._descriptors.discard(int(event["value"]))
+                self._greeted &= bool(self._descriptors)
+            else:
+                self._greeted = True
         return self._descriptors
 
 
