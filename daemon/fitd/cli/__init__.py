@@ -1,6 +1,7 @@
 """The `fitd` command. Each module adds its commands, and imports what is slow only when one runs."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ from fitd.cli.text import warn
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale has no ±
     try:
         args = _parser().parse_args(argv)
         code: int = args.run(args)

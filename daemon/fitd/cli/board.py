@@ -47,9 +47,7 @@ class Board:
             _table(shown, width, lines_each=room // max(1, len(shown))),
         ]
         if hidden := len(self._latest) - len(shown):
-            lines.append(
-                _line(f"and {hidden:,} more, with those not ok shown first; narrow with FIT and KEY", "dim")
-            )
+            lines.append(_line(f"and {hidden:,} more, which `fitd watch FIT KEY` can show", "dim"))
         return Group(*lines)
 
     def _headline(self, missed: int) -> str:

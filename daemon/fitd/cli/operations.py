@@ -66,10 +66,11 @@ def _point(text: str) -> float | list[float]:
 
 
 def _get(args: argparse.Namespace) -> int:
+    fit, key = selection(args)
     with open_control(args) as control:
-        results = control.get(*selection(args))
+        results = control.get(fit, key)
     if not results:
-        warn("no results yet: no sample has reached a fit. `fitd status` may tell why")
+        warn(f"no results yet{'' if key is None else f' for the key {key!r}'}. `fitd status` may tell why")
     for result in results:
         print(json_line(result) if args.json else one_line(result))
     return 0

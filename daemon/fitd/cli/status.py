@@ -1,4 +1,4 @@
-"""`fitd status`: what is wrong first, then each input and fit."""
+"""`fitd status`: each input and fit, then what is wrong."""
 
 import argparse
 from collections.abc import Iterator, Mapping
@@ -58,11 +58,6 @@ def _show(status: Section) -> None:
 
 
 def _blocks(status: Section) -> Iterator[tuple[str, str, list[str]]]:
-    if problems := list(_problems(status)):
-        yield "bold yellow", f"{counted(len(problems), 'thing')} to look at", problems
-    else:
-        yield "bold green", "All is well", []
-    yield "", "", []
     age = status["checkpoint_age"]
     yield (
         "bold",
@@ -77,6 +72,12 @@ def _blocks(status: Section) -> Iterator[tuple[str, str, list[str]]]:
         yield "bold", f"input {name}", _input_lines(source)
     for name, fit in status["fits"].items():
         yield "bold", f"fit {name}", _fit_lines(fit)
+    yield "", "", []
+    # Last, so that it stays on the screen however many fits there are.
+    if problems := list(_problems(status)):
+        yield "bold yellow", f"{counted(len(problems), 'thing')} to look at", problems
+    else:
+        yield "bold green", "All is well", []
 
 
 def _place(socket: Section) -> str:

@@ -43,7 +43,7 @@ def describe(result: Mapping[str, Any]) -> str:
 
 
 def label(result: Mapping[str, Any]) -> str:
-    return printable(f"{result['fit']} {result['key']}".rstrip())
+    return printable(f"{result['fit']} {result['key']}" if result["key"] else result["fit"])
 
 
 def one_line(result: Mapping[str, Any]) -> str:

@@ -73,11 +73,11 @@ class Column:
 
     @property
     def may_be_serial_dates(self) -> bool:
-        """Named like a date, with five-digit numbers that a spreadsheet would show as 1982 to 2064."""
-        named = any(word in self.name.lower() for word in ("date", "timestamp"))
+        """First or named like a date, with numbers that a spreadsheet would show as 1982 to 2064."""
+        placed = self.index == 0 or any(word in self.name.lower() for word in ("date", "timestamp"))
         days = (cell.replace(",", ".").partition(".")[0] for cell in self._sample)
         in_range = all(len(day) == 5 and "30000" <= day < "60000" for day in days)
-        return self.kind == "number" and not self._serial and named and in_range
+        return self.kind == "number" and not self._serial and placed and in_range
 
     @cached_property
     def _date_order(self) -> str:

@@ -1,0 +1,31 @@
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from fitd.cli import main
+
+
+@pytest.fixture
+def folder():
+    """Shorter than tmp_path, as an ipc path ends at 107 bytes."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
+
+
+@pytest.fixture(autouse=True)
+def _no_real_daemon(monkeypatch, folder):
+    monkeypatch.setenv("FITD_CONTROL", f"ipc://{folder}/nobody")
+
+
+@pytest.fixture
+def fitd(capsys):
+    """Runs a command in this process."""
+
+    def fitd(*arguments):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return fitd

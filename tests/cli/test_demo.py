@@ -1,0 +1,41 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+
+def start_demo(folder, *flags):
+    return subprocess.Popen(
+        [sys.executable, "-m", "fitd", "demo", *flags],
+        env={**os.environ, "TMPDIR": str(folder)},
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def assert_nothing_is_left(demo, folder):
+    assert list(folder.iterdir()) == []
+    with pytest.raises(ProcessLookupError):
+        os.killpg(demo.pid, 0)
+
+
+def test_the_fits_find_the_truth(folder):
+    with start_demo(folder, "--seconds", "1") as demo:
+        estimates = re.findall(r"(\S+) ± (\S+) \(true (\S+)\)", demo.stdout.read())
+    assert demo.returncode == 0
+    assert len(estimates) == 4
+    for value, stderr, true in estimates:
+        assert abs(float(value) - float(true)) < 7 * float(stderr)
+    assert_nothing_is_left(demo, folder)
+
+
+def test_sigterm_cleans_up(folder):
+    with start_demo(folder) as demo:
+        demo.stdout.readline()
+        demo.send_signal(signal.SIGTERM)
+        demo.communicate()
+    assert_nothing_is_left(demo, folder)

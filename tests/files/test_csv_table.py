@@ -1,0 +1,231 @@
+import re
+import tracemalloc
+
+import pytest
+
+from fitd.files import CsvTable, ReadOptions
+
+CLEAN = "time,temp (C)\n2024-01-31 08:00:00,20.5\n2024-02-01 13:30:00,-1234.25\n"
+ROWS = [
+    {"time": "2024-01-31T08:00:00", "temp (C)": 20.5},
+    {"time": "2024-02-01T13:30:00", "temp (C)": -1234.25},
+]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(content, **options):
+        path = tmp_path / "log.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return CsvTable(path, ReadOptions(**options))
+
+    return table
+
+
+@pytest.fixture
+def read(table):
+    def read(content, **options):
+        opened = table(content, **options)
+        return [dict(zip(opened.names, row, strict=True)) for row in opened.rows()]
+
+    return read
+
+
+@pytest.fixture
+def column(read):
+    """The values of cells in a semicolon-separated column."""
+
+    def column(*cells, **options):
+        return [row["v"] for row in read("i;v\n" + "".join(f"1;{cell}\n" for cell in cells), **options)]
+
+    return column
+
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("20.5", '"20,5"').replace("-1234.25", '"-1.234,25"'),
+    "thousands": CLEAN.replace("-1234.25", '"-1,234.25"'),
+    "typographic minus": CLEAN.replace("-1234", "−1\u202f234"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in rows only": CLEAN.replace("5\n", "5,\n"),
+    "trailing separator in header only": CLEAN.replace(")\n", "),\n"),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Oven log\n" + CLEAN,
+    "padded title": "Oven log,\n,\n" + CLEAN,
+    "export details": "Device,Oven\nRate,100\nExported,2024-02-02\n\n" + CLEAN,
+    "comments": '# a "log, of an oven\n' + CLEAN.replace("20.5\n", "20.5\n#2024-01-31 09:00:00,99\n"),
+    "commented header": "# " + CLEAN,
+    "units row": CLEAN.replace(")\n", ")\nUTC,°C\n"),
+    "units in cells": CLEAN.replace("5\n", "5 °C\n"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+}
+
+
+@pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_the_same_table_saved_another_way(read, content):
+    assert read(content) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ("t   y\n 0\t1.5\n10  2.5\n", {}, [{"t": 0, "y": 1.5}, {"t": 10, "y": 2.5}]),
+        ("Oven temp\n1,5\n2,5\n", {}, [{"Oven temp": 1.5}, {"Oven temp": 2.5}]),
+        (",y\n0,5\n", {}, [{"column1": 0, "y": 5}]),
+        ("t,400,410\n0,1,2\n", {}, [{"t": 0, "400": 1, "410": 2}]),
+        ("s,m\n0,1\n", {}, [{"s": 0, "m": 1}]),
+        ('y,note\n1,"a;b\nc"\n2,NA\n', {}, [{"y": 1, "note": "a;b\nc"}, {"y": 2, "note": "NA"}]),
+        ("y,host\n1,192.168.100.200\n", {}, [{"y": 1, "host": "192.168.100.200"}]),
+        ("y,id\n1,007\n", {"text": ["id"]}, [{"y": 1, "id": "007"}]),
+        ("0,1\n2,3\n", {"columns": ["t", "y"]}, [{"t": 0, "y": 1}, {"t": 2, "y": 3}]),
+        ("y,y\n2,3\n", {"columns": ["a", "b"]}, [{"a": 2, "b": 3}]),
+        ("Clock,Oven\nt,y\n2,3\n", {"header_line": 2}, [{"t": 2, "y": 3}]),
+        ("t:y\n2:3\n", {"separator": ":"}, [{"t": 2, "y": 3}]),
+        ("t,°C\n2,3\n".encode("utf-16"), {"encoding": "utf-16"}, [{"t": 2, "°C": 3}]),
+    ],
+)
+def test_other_layouts(read, content, options, rows):
+    assert read(content, **options) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "complaint"),
+    [
+        ("", {}, "is empty"),
+        ("t,y\n", {}, "no rows"),
+        ("0,1\n2,3\n", {}, "--columns"),
+        ("0,1\n2,3\n", {"columns": ["t"], "separator": ","}, "--columns names 1 columns, but line 1 has 2"),
+        ("t,y\n0,1,5\n1,2,5\n", {}, "Decimal commas between commas need quotes"),
+        ("t,y\n0,1\n1,2,5\n2,3\n3,4\n", {}, "line 3 has 3 cell(s), but the header has 2"),
+        ("t,x,y\n0,1\n1,2,5\n2,3,4\n", {}, "line 2 has 2 cell(s), but the header has 3"),
+        ("t,y\n0,about 1\n1,2\n2,3\n", {}, "line 2, column 'y': 'about 1' is not a number"),
+        ("t,y\n0,1\n1,2\nTotal,3\n", {}, "--skip-bad-rows"),
+        ("t,y\n0,1 V\n1,2 V\n2,3 mV\n", {}, "'3 mV' is not a number"),
+        ("t,y\n0,1\n1,10²\n2,3\n", {}, "'10²' is not a number"),
+        ("Clock,Oven\nt,y\n2,3\n", {}, "--header-line"),
+        ("y,y\n2,3\n", {}, "2 columns are named 'y'"),
+        ('t,note\n0,a\n1,a\n2,"b\n3,c\n', {}, "line 4 is not valid CSV"),
+        ("t,°C\n2,3\n".encode("cp1252"), {}, "--encoding"),
+        ("t,y\n2,3\n", {"encoding": "klingon"}, "not a known text encoding"),
+        ("t,y\n2,3\n", {"text": ["id"]}, "no column 'id'"),
+    ],
+)
+def test_errors_name_the_cause(read, content, options, complaint):
+    with pytest.raises(ValueError, match=re.escape(complaint)):
+        read(content, **options)
+
+
+def test_integers_keep_every_digit(column):
+    assert column("1700000000123456789", str(2**64)) == [1700000000123456789, str(2**64)]
+
+
+def test_cells_without_a_value(column):
+    assert column("1", "", "NaN", "n/a", "#DIV/0!", "ERR", empty=["ERR"]) == [1, *[None] * 5]
+
+
+def test_a_column_that_starts_late_is_still_numbers(column):
+    assert column(*[""] * 3000, "2.5")[-1] == 2.5
+
+
+def test_other_numbers_settle_the_decimal_mark(column):
+    assert column("1.234", "0.5") == [1.234, 0.5]
+    assert column(*["1,234"] * 500, "0,5")[0] == 1.234
+    assert column("1.234", "0,5") == [1234, 0.5]
+
+
+def test_an_unsettled_decimal_mark_needs_the_flag(column):
+    with pytest.raises(ValueError, match=r"line 2.*'1\.234'.*--decimal"):
+        column("1.234", skip_bad_rows=True)
+    assert column("1.234", decimal=".") == [1.234]
+    assert column("1.234", decimal=",") == [1234]
+
+
+@pytest.mark.parametrize(
+    ("cell", "iso"),
+    [
+        ("2024-01-31", "2024-01-31"),
+        ("2024/1/31 8:05", "2024-01-31T08:05:00"),
+        ("31/01/2024 08:05:09", "2024-01-31T08:05:09"),
+        ("1/31/2024 12:05 AM", "2024-01-31T00:05:00"),
+        ("1/31/24 1:05:09 pm", "2024-01-31T13:05:09"),
+        ("01.02.2024 08:05:09,5", "2024-02-01T08:05:09.5"),
+        ("31-Jan-24", "2024-01-31"),
+        ("January 31, 2024", "2024-01-31"),
+        ("Wed Jan 31 08:05:09 2024", "2024-01-31T08:05:09"),
+        ("Wed, 31 Jan 2024 08:05:09 GMT", "2024-01-31T08:05:09+00:00"),
+        ("2024-01-31T08:05:09.123456789Z", "2024-01-31T08:05:09.123456789+00:00"),
+        ("2024-01-31 08:05:09 -0330", "2024-01-31T08:05:09-03:30"),
+        ("2024-01-31 08:05 UTC+2", "2024-01-31T08:05:00+02:00"),
+    ],
+)
+def test_date_spellings(column, cell, iso):
+    assert column(cell) == [iso]
+
+
+def test_a_later_row_settles_the_date_order(column):
+    assert column(*["01/02/2024"] * 500, "13/02/2024")[0] == "2024-02-01"
+    assert column("01/02/2024", "01/13/2024")[0] == "2024-01-02"
+
+
+@pytest.mark.parametrize(
+    ("cells", "complaint"),
+    [
+        (["01/02/2024"], "--date-order dmy or --date-order mdy"),
+        (["13/02/2024", "02/13/2024"], "not a date in the column's order"),
+        (["2024-02-30"], "not a date"),
+        (["2024-01-31 25:00"], "no valid time of day"),
+        (["2024-01-31 08:00 EST"], "--date-format"),
+    ],
+)
+def test_dates_are_never_guessed(column, cells, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        column(*cells)
+
+
+def test_flags_settle_dates(column):
+    assert column("01/02/2024", date_order="mdy") == ["2024-01-02"]
+    assert column("20240131_0805", date_format="%Y%m%d_%H%M") == ["2024-01-31T08:05:00"]
+    assert column("45322.75", serial_dates=["v"]) == ["2024-01-31T18:00:00"]
+
+
+def test_notes_tell_what_was_left_out(table):
+    opened = table("Log\ndate,y\n45322,1 V\n# off\n45323,oops\n45324,3 V\n45325,4 V\n", skip_bad_rows=True)
+    assert opened.check() == 3
+    notes = "\n".join(opened.notes())
+    for part in ("from line 1", "1 comment", "1 bad row(s). The first: line 5", "'V'", "--serial-dates"):
+        assert part in notes
+
+
+def test_memory_does_not_grow_with_the_file(table):
+    content = ("t,y\n" + f"1,{'x' * 200}\n" * 20_000).encode()
+    tracemalloc.start()
+    try:
+        assert table(content).check() == 20_000
+        assert tracemalloc.get_traced_memory()[1] < len(content)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "first"),
+    [
+        ("machine_temperature.csv", 22695, ["2013-12-02T21:15:00", 73.96732207]),
+        ("gas_furnace.csv", 296, [-0.109, 53.8]),
+        ("imu.csv", 13514, [0, 0.01644619]),
+    ],
+)
+def test_real_files(data_dir, name, rows, first):
+    opened = CsvTable(data_dir / name)
+    assert next(opened.rows())[:2] == first
+    assert opened.check() == rows
+    assert opened.notes() == []
