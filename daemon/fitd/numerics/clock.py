@@ -10,7 +10,8 @@ OWN_TIMES, ONE_TIME, NO_TIME = range(3)  # what a batch says about its rows' tim
 @kernel
 def to_seconds(times: Wides, per_second: float) -> None:
     for i in range(len(times)):
-        times[i] = div(times[i], complex(per_second))
+        # An integer's two parts may overlap, and `div` is exact only once they don't.
+        times[i] = div(add(complex(times[i].real), complex(times[i].imag)), complex(per_second))
 
 
 @kernel
