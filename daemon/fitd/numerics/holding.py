@@ -1,7 +1,9 @@
 """Under forgetting, keep the last estimate along a direction that the samples have stopped exciting.
 
 Once a half-life the window is *reviewed*. Information that lasts through three reviews is *sustained*, which
-a spike's never is, as it halves each time. A term is held while its information is under FAINT of that level.
+a spike's never is, as it halves each time. A spike can also prop up a later term's pivot for as long as it
+pins an earlier term, so the term's own sum of squares must last too.
+A term is held while its information is under FAINT of that level.
 A regression's information is its pivots, which don't depend on the origin; a line's is its spread.
 """
 
@@ -13,15 +15,16 @@ from fitd.numerics.wide import sub
 FAINT = 1e-6
 _LASTING = 0.75  # of the information at the review before
 
-LEVEL, LAST, BEFORE_LAST, KEPT = range(4)  # the rows of a hold, which has a column for each term
-HOLD_ROWS = 4
+# The rows of a hold, which has a column for each term.
+LEVEL, LAST, BEFORE_LAST, LAST_SQUARES, SQUARES_BEFORE_LAST, KEPT = range(6)
+HOLD_ROWS = 6
 
 WITH_INTERCEPT, THROUGH_ORIGIN, PERPENDICULAR = range(3)  # how a model reads its summary
 
 
 @inner
 def load_hold(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float, system: System) -> None:
-    """Tell `solve` which terms to hold, and at what. The constant is never held, so its place has u's centre."""
+    """Tell `solve` which terms to hold, and at what. The constant is never held: its place has u's centre."""
     if not layout.fading:
         return
     for term in range(1, layout.terms - 1):
@@ -45,7 +48,7 @@ def review(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float
     """Note the information and the estimate of a window. The summary is a copy that may be moved."""
     if form == PERPENDICULAR:
         spread = total_spread(layout, summary)
-        _note(hold, 0, spread * scale, False)
+        _note(hold, 0, spread * scale, spread * scale, False)
         if spread * scale >= FAINT * hold[LEVEL, 0]:
             for i in range(layout.columns):
                 for j in range(i + 1):
@@ -57,17 +60,24 @@ def review(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float
     for term in range(1, layout.terms - 1):
         # Time never stands idle: less information about it only means another sample rate.
         follows = layout.first_column == TIME and term <= layout.degree
-        _note(hold, term, system.pivots[term] * scale, follows)
+        _note(hold, term, system.pivots[term] * scale, own_squares(layout, summary, term) * scale, follows)
         hold[KEPT, term] = system.coef[term].real
 
 
 @inner
-def _note(hold: Floats, term: int, information: float, follows: bool) -> None:
+def _lasts(now: float, last: float, before_last: float) -> bool:
+    return now >= _LASTING * last and last >= _LASTING * before_last
+
+
+@inner
+def _note(hold: Floats, term: int, information: float, squares: float, follows: bool) -> None:
     last, before_last = hold[LAST, term], hold[BEFORE_LAST, term]
-    if information >= _LASTING * last and last >= _LASTING * before_last:
+    last_squares, squares_before_last = hold[LAST_SQUARES, term], hold[SQUARES_BEFORE_LAST, term]
+    if _lasts(information, last, before_last) and _lasts(squares, last_squares, squares_before_last):
         sustained = min(information, last, before_last)
         hold[LEVEL, term] = sustained if follows else max(sustained, hold[LEVEL, term])
     hold[LAST, term], hold[BEFORE_LAST, term] = information, last
+    hold[LAST_SQUARES, term], hold[SQUARES_BEFORE_LAST, term] = squares, last_squares
 
 
 def hold_width(layout: Layout) -> int:

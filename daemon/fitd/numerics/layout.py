@@ -14,10 +14,11 @@ WEIGHT, TIME_LOW, TIME = range(3)
 COUNT = 0  # rows
 FADED = 1  # Σf, over rows of positive weight
 FADED_SQUARED = 2  # Σf²
-LOG_WEIGHT = 3  # Σf·log w
-EARLIEST = 4  # the least time
-EPOCH = 5  # the window's own mark: the half-life or tumbling pane that the sums belong to
-CENTER = 6  # a value for each column, about which the terms are taken
+FADED_CUBED = 3  # Σf³
+LOG_WEIGHT = 4  # Σf·log w
+EARLIEST = 5  # the least time
+EPOCH = 6  # the window's own mark: the half-life or tumbling pane that the sums belong to
+CENTER = 7  # a value for each column, about which the terms are taken
 
 
 class Layout(NamedTuple):

@@ -14,6 +14,7 @@ from fitd.numerics.elimination import HELD, SOLVED, UNFIXED, rounding_floor
 from fitd.numerics.holding import FAINT, KEPT, LEVEL, total_spread
 from fitd.numerics.layout import CENTER, FADED, FADED_SQUARED, Layout, entry
 from fitd.numerics.readings import Readings
+from fitd.numerics.uncertainty import degrees_of_freedom
 from fitd.numerics.wide import Wide, add, add_product, div, mul, sub
 
 # The columns of the answers. The two end points take four, from ENDS.
@@ -107,7 +108,7 @@ def _covariance(
     var_angle, var_offset = variance * (h_squares / gap) / gap, variance * (h_weight / weight) / weight
     both = -variance * (h_along / weight) / gap
     lever = along_x * answer[CENTROID_X] + along_y * answer[CENTROID_Y]  # d moves by this for each radian
-    answer[DOF] = freedom * answer[N_EFF] / faded
+    answer[DOF] = degrees_of_freedom(summary, freedom)
     answer[VAR_ANGLE], answer[COVARIANCE] = var_angle, both + lever * var_angle
     answer[VAR_D] = var_offset + 2 * lever * both + lever * lever * var_angle
 

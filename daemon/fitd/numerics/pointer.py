@@ -1,7 +1,7 @@
 """Hand kernels a named tuple as one pointer.
 
-numba passes a tuple of arrays as dozens of separate words, at every call between kernels. By pointer, the same
-code compiles in a fraction of the time, and both Python and kernels call it faster.
+numba passes a tuple of arrays as dozens of separate words, at every call between kernels. By pointer, the
+same code compiles in a fraction of the time, and both Python and kernels call it faster.
 """
 
 import hashlib

@@ -25,7 +25,7 @@ from fitd.numerics.elimination import (
 from fitd.numerics.holding import WITH_INTERCEPT, load_hold
 from fitd.numerics.layout import CENTER, FADED, FADED_SQUARED, LOG_WEIGHT, TIME, TIME_LOW, WEIGHT, Layout
 from fitd.numerics.readings import NEWEST, PROBE, Readings
-from fitd.numerics.uncertainty import condition, sandwich, whiten
+from fitd.numerics.uncertainty import condition, degrees_of_freedom, sandwich, whiten
 from fitd.numerics.wide import add, add_product, div, mul, sub
 
 # The columns of `Answers.numbers`. VERDICT is SOLVED, HELD or UNFIXED.
@@ -157,7 +157,7 @@ def _first_column(layout: Layout, row: Floats) -> complex:
 def _publish(
     layout: Layout, summary: Wides, origin: complex, system: System, scratch: Scratch, vectors: Floats
 ) -> None:
-    """Fill in T and the coefficients. STDERR is left 0, or NaN where the samples don't fix the coefficient."""
+    """Fill in T and the coefficients. STDERR is left 0, or NaN for one that the samples don't fix."""
     k, conversion, pairs = layout.terms - 1, scratch.conversion, scratch.pairs
     step = sub(origin, summary[CENTER])
     for term in range(k):
@@ -263,7 +263,7 @@ def _measure(
     loglik = n_eff / 2 * (summary[LOG_WEIGHT].real / faded - math.log(2 * math.pi) - misfit)
     numbers[RESIDUAL_STD] = numbers[NOISE] = noise
     numbers[R2] = 1 - residual_squares / total if total > floor else math.nan
-    numbers[N_EFF], numbers[DOF] = n_eff, freedom * n_eff / faded
+    numbers[N_EFF], numbers[DOF] = n_eff, degrees_of_freedom(summary, freedom)
     numbers[LOGLIK], numbers[AIC], numbers[BIC] = (
         loglik,
         2 * rank - 2 * loglik,

@@ -17,6 +17,7 @@ from fitd.numerics.layout import (
     EARLIEST,
     EPOCH,
     FADED,
+    FADED_CUBED,
     FADED_SQUARED,
     LOG_WEIGHT,
     TIME,
@@ -29,6 +30,7 @@ from fitd.numerics.wide import add, add_product, product_parts, scaled, sub, sum
 
 BLOCK = 256  # rows that are summed in one go
 _EXTREMES_LAST = 8  # half-lives: an extreme point is forgotten after one to two of these spans
+_SPAN_EDGE = 1 - 1e-12  # a row at the very start of a span is in it, however its f was rounded
 
 
 class Block(NamedTuple):
@@ -84,7 +86,7 @@ def _gather(
     if summary[COUNT].real == 0:
         summary[EARLIEST] = math.inf
         _clear_extremes(summary, layout.extremes, layout.gram)
-    faded = faded_squared = log_weight = 0.0
+    faded = faded_squared = faded_cubed = log_weight = 0.0
     earliest = summary[EARLIEST].real
     for i in range(count):
         weight, fade = rows[start + i, WEIGHT], block.fade[i]
@@ -93,31 +95,48 @@ def _gather(
         if weight > 0:
             faded += fade
             faded_squared += fade * fade
+            faded_cubed += fade * fade * fade
             if weight != 1:
                 log_weight += fade * math.log(weight)
     for i in range(count, padded):
         high[weights, i] = 0
     for column in range(layout.columns):
         values, timed = layout.terms + column, layout.first_column + column == TIME
-        least = greatest = start
         for i in range(padded):
             row = start + min(i, count - 1)
             high[values, i] = rows[row, layout.first_column + column]
             block.low[values, i] = rows[row, TIME_LOW] if timed else 0.0
         if column < layout.spanned:
-            low_value = high_value = high[values, 0]
-            for i in range(count):
-                if high[values, i] < low_value:
-                    low_value, least = high[values, i], start + i
-                if high[values, i] > high_value:
-                    high_value, greatest = high[values, i], start + i
-            _offer_extreme(layout, summary, 2 * column, rows[least, layout.first_column :])
-            _offer_extreme(layout, summary, 2 * column + 1, rows[greatest, layout.first_column :])
+            _find_extremes(layout, summary, rows[start : start + count], column, block.fade)
     summary[COUNT] += count
     summary[EARLIEST] = earliest
     summary[FADED] = add(summary[FADED], complex(faded))
     summary[FADED_SQUARED] = add(summary[FADED_SQUARED], complex(faded_squared))
+    summary[FADED_CUBED] = add(summary[FADED_CUBED], complex(faded_cubed))
     summary[LOG_WEIGHT] = add(summary[LOG_WEIGHT], complex(log_weight))
+
+
+@inner
+def _find_extremes(layout: Layout, summary: Wides, rows: Floats, column: int, fades: Floats) -> None:
+    """Under fading a row belongs to the span of its own age, however long it waited to be summed."""
+    faintest, strongest = 0.0, math.inf
+    if layout.fading:
+        faintest = _SPAN_EDGE * math.exp2(-(summary[EPOCH].real % _EXTREMES_LAST))
+    for span in range(1 + layout.fading):
+        least = greatest = -1
+        low_value, high_value = math.inf, -math.inf
+        for i in range(len(rows)):
+            if faintest <= fades[i] < strongest:
+                value = rows[i, layout.first_column + column]
+                if value < low_value:
+                    low_value, least = value, i
+                if value > high_value:
+                    high_value, greatest = value, i
+        if least >= 0:
+            which = 2 * (span * layout.spanned + column)
+            _offer_extreme(layout, summary, which, rows[least, layout.first_column :])
+            _offer_extreme(layout, summary, which + 1, rows[greatest, layout.first_column :])
+        faintest, strongest = faintest / 2.0**_EXTREMES_LAST, faintest
 
 
 @inner
@@ -128,8 +147,8 @@ def _clear_extremes(summary: Wides, start: int, stop: int) -> None:
 
 @inner
 def _offer_extreme(layout: Layout, summary: Wides, which: int, point: Floats | Wides) -> None:
-    """Extreme 2c is the point that is least in column c, and 2c + 1 the greatest."""
-    place, column = layout.extremes + which * layout.spanned, which // 2
+    """Extreme 2c is the point that is least in column c, and 2c + 1 the greatest. The older span's follow."""
+    place, column = layout.extremes + which * layout.spanned, which // 2 % layout.spanned
     excess = (point[column].real - summary[place + column].real) * (1 if which % 2 else -1)
     if not excess <= 0:
         for i in range(layout.spanned):
@@ -263,6 +282,7 @@ def fade(layout: Layout, summary: Wides, epoch: float) -> None:
     summary[FADED] = scaled(summary[FADED], factor)
     summary[LOG_WEIGHT] = scaled(summary[LOG_WEIGHT], factor)
     summary[FADED_SQUARED] = scaled(summary[FADED_SQUARED], factor * factor)
+    summary[FADED_CUBED] = scaled(summary[FADED_CUBED], factor * factor * factor)
     for i in range(layout.gram, layout.gram + layout.entries):
         summary[i] = scaled(summary[i], factor)
         summary[i + layout.entries] = scaled(summary[i + layout.entries], factor * factor)

@@ -8,7 +8,7 @@ import math
 
 from fitd.numerics.compiler import Floats, Wides, inner
 from fitd.numerics.elimination import SOLVED, System, own_squares
-from fitd.numerics.layout import Layout, entry
+from fitd.numerics.layout import FADED, FADED_CUBED, FADED_SQUARED, Layout, entry
 from fitd.numerics.wide import add_product
 
 
@@ -19,6 +19,19 @@ def whiten(system: System, root: Floats) -> None:
         scale = 1 / math.sqrt(system.pivots[i]) if system.fates[i] == SOLVED else 0.0
         for j in range(len(root)):
             root[i, j] = system.rows[i, j].real * scale
+
+
+@inner
+def degrees_of_freedom(summary: Wides, freedom: float) -> float:
+    """For Student's t, given ν = Σf − tr G⁻¹H: Satterthwaite's, to first order in the parameters.
+
+    Where rows count alike, each parameter costs one. Under steady forgetting it costs a third, as the fit
+    takes most from the newest residuals, which leaves the rest more even.
+    """
+    faded, squared = summary[FADED].real, summary[FADED_SQUARED].real
+    unevenness, n_eff = summary[FADED_CUBED].real * faded / (squared * squared), faded * faded / squared
+    cost = max(3 - 2 * unevenness, 0.0)
+    return float(n_eff * (1 - cost) + cost * freedom * (n_eff / faded))
 
 
 @inner
