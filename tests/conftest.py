@@ -1,9 +1,17 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from live import LiveDaemon
+
+
+@pytest.fixture
+def folder():
+    """Shorter than tmp_path, as an ipc path ends at 107 bytes."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
 
 
 @pytest.fixture

@@ -202,5 +202,5 @@ def _field(value: Any) -> Any:
     if type(value) is float or isinstance(value, np.generic):
         return value
     if isinstance(value, np.ma.MaskedArray):
-        return value.astype(np.float64).filled(math.nan)
+        return np.ma.filled(value.astype(np.float64), math.nan)
     return np.asarray(value) if isinstance(value, range) or hasattr(value, "__array__") else value

@@ -9,7 +9,14 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 from pydantic_core import ErrorDetails
 
-_UNIT_SECONDS = {"us": Fraction(1, 10**6), "ms": Fraction(1, 1000), "s": 1, "min": 60, "h": 3600, "d": 86400}
+_UNIT_SECONDS: dict[str, Fraction | int] = {
+    "us": Fraction(1, 10**6),
+    "ms": Fraction(1, 1000),
+    "s": 1,
+    "min": 60,
+    "h": 3600,
+    "d": 86400,
+}
 _DURATION = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?|\.\d+)\s*([a-z]+)")
 _MESSAGES = re.compile(r"(\d*)\s*messages?")
 _DURATION_HINT = 'a duration such as "30s" (in us, ms, s, min, h or d)'

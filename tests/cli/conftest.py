@@ -1,17 +1,8 @@
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from fitd.cli import main
-
-
-@pytest.fixture
-def folder():
-    """Shorter than tmp_path, as an ipc path ends at 107 bytes."""
-    with tempfile.TemporaryDirectory() as name:
-        yield Path(name)
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,6 @@
-import tempfile
-from pathlib import Path
 
 import pytest
 import zmq
-
-
-@pytest.fixture
-def folder():
-    """Shorter than tmp_path, as an ipc path ends at 107 bytes."""
-    with tempfile.TemporaryDirectory() as name:
-        yield Path(name)
 
 
 @pytest.fixture

@@ -41,10 +41,14 @@ def _chosen(engine: Engine, choice: Choice) -> Iterator[tuple[Feed, Ints]]:
 def _existing(engine: Engine, choice: Choice) -> list[tuple[Feed, Ints]]:
     chosen = list(_chosen(engine, choice))
     if not chosen:
-        keys = [key for feed, _ in _chosen(engine, Choice(fit=choice.fit)) for key in feed.fitting.keys.slots]
-        known = f"the keys include {', '.join(map(brief, keys[:8]))}" if keys else "there are no keys yet"
+        known = _some_keys(list(_chosen(engine, Choice(fit=choice.fit))))
         raise ValueError(f"there is no key {brief(choice.key)}; {known}")
     return chosen
+
+
+def _some_keys(chosen: list[tuple[Feed, Ints]]) -> str:
+    keys = [brief(feed.fitting.keys.names[slot]) for feed, slots in chosen for slot in slots[:8]]
+    return f"the keys include {', '.join(keys[:8])}" if keys else "there are no keys yet"
 
 
 def _get(engine: Engine, request: Reply) -> Reply:
@@ -60,7 +64,7 @@ def _predict(engine: Engine, request: Reply) -> Reply:
     asked = PredictRequest.parse(request)
     chosen = [(feed, slots) for feed, slots in _existing(engine, asked) if len(slots)]
     if (count := sum(len(slots) for _, slots in chosen)) != 1:
-        raise ValueError(f"name one fit and key to predict from: {count} match")
+        raise ValueError(f"name one fit and key to predict from, of {count}; {_some_keys(chosen)}")
     ((feed, slots),) = chosen
     ((_, result),) = feed.current(slots)
     with np.errstate(all="ignore"):

@@ -44,7 +44,7 @@ class Source:
         self._heard = self._outside.now
         if self.options.framing == "space":
             topics, payloads = _split_at_space(topics, payloads)
-        if len(self.prefixes) == 1 and all(map(bytes.startswith, topics, repeat(self.prefixes[0]))):
+        if len(self.prefixes) == 1 and (self.prefixes == [b""] or all(map(self._route, topics))):
             self._deliver(self.prefixes[0], topics, payloads, arrival)
             return
         routes: dict[bytes | None, list[int]] = {}
@@ -64,7 +64,7 @@ class Source:
     def _deliver(
         self, route: bytes, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]
     ) -> None:
-        if max(map(len, payloads)) > self._max_bytes:
+        if sum(map(len, payloads)) > self._max_bytes:
             topics, payloads = self._without_oversized(topics, payloads)
         values = decode_all(self._decoder, payloads)
         are_maps = set(map(type, values)) == {dict}

@@ -1,17 +1,18 @@
 """Find a field in a record, by its exact name or by a path such as `imu.accel[2]` or `points[:,0]`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 
 from fitd.samples.values import ABSENT, Unreadable, brief, unpack
 
-Record = Mapping[Any, Any]
+Record = dict[Any, Any]
 Step = str | int | slice
 
 _NAME = r"`[^`]+`|[^.\[\]`]+"
@@ -32,7 +33,10 @@ class Field:
         """One a record: the value, ABSENT, or an `Unreadable` that says what is wrong with it."""
         name, steps = self.name, self._steps
         if steps == [name]:
-            return [record.get(name, ABSENT) for record in records]
+            try:
+                return list(map(itemgetter(name), records))
+            except KeyError:
+                return [record.get(name, ABSENT) for record in records]
         return [record[name] if name in record else _follow(record, steps, dtype) for record in records]
 
     def example(self) -> Any:
@@ -95,7 +99,7 @@ def _follow(value: Any, steps: list[Step], dtype: np.dtype[Any] | None) -> Any:
                 continue
             value = unpack(value, dtype)
             if isinstance(value, np.ndarray):
-                return value[tuple(steps[i:])]  # type: ignore[index]
+                return value[cast(Any, tuple(steps[i:]))]
             if not isinstance(value, list | tuple):
                 return ABSENT
             if isinstance(step, slice):

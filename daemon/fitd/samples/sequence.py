@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 _RECENT = 64  # messages in which a duplicate is recognised
+_LONGEST_GAP = 2**32  # a longer leap is a new numbering, not a loss
 _OPEN_GAPS = 64  # gaps that a late message can still fill
 
 
@@ -61,7 +62,7 @@ class Sequences:
         return topic
 
     def _break(self, topic: _Topic, number: int) -> None:
-        if number > topic.expected:
+        if 0 < number - topic.expected < _LONGEST_GAP:
             self._counters["lost"] += number - topic.expected
             topic.gaps = (*topic.gaps, range(topic.expected, number))[-_OPEN_GAPS:]
             topic.expected = number + 1

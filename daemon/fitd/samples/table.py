@@ -173,14 +173,14 @@ def _measure(count: int, sized: list[tuple[str, dict[int, Any]]], refused: dict[
 
 def _blank(values: Floats, missing: list[float]) -> None:
     with np.errstate(over="ignore"):  # a sender of float32 has only the nearest one
-        values[np.isin(values, [*missing, *np.float32(missing)])] = math.nan  # type: ignore[misc]
+        values[np.isin(values, [*missing, *np.array(missing, np.float32)])] = math.nan
 
 
 def _arrivals(batch: Batch) -> Floats:
     """Messages that were read in one go are stamped evenly across that moment."""
     first, last = batch.arrival
     order = np.arange(len(batch.records)) if batch.messages is None else np.array(batch.messages)
-    return first + (last - first) / (order[-1] + 1) * order
+    return first + (last - first) / (int(order[-1]) + 1) * order
 
 
 def _too_large(seconds: float) -> str:

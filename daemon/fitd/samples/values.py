@@ -2,9 +2,8 @@
 
 import math
 import reprlib
-from array import array
+import struct
 from collections.abc import Callable, Sequence
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +50,9 @@ def unpack(value: object, dtype: np.dtype[Any] | None) -> Any:
     return value
 
 
-def numeric_dtype(name: object) -> np.dtype[Any]:
+def numeric_dtype(name: Any) -> np.dtype[Any]:
     try:
-        dtype = np.dtype(name) if isinstance(name, str | bytes) and len(name) < 12 else None
+        dtype = np.dtype(name) if isinstance(name, str) and len(name) < 12 else None
     except (TypeError, ValueError, SyntaxError):
         dtype = None
     if dtype is None or dtype.kind not in "biuf":
@@ -70,7 +69,7 @@ def from_bytes(data: bytes, dtype: np.dtype[Any], columns: int = 1) -> Array:
 def to_number(value: Any) -> float:
     """NaN for anything that is not a number or numeric text."""
     try:
-        return float(value) if isinstance(value, Number | str | np.bool_) else math.nan
+        return math.nan if isinstance(value, bytes | np.ndarray) else float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
 
@@ -82,8 +81,8 @@ def plain_numbers(values: Sequence[Any] | Array) -> Array | None:
     if values and isinstance(values[0], np.ndarray):
         return None
     try:
-        return np.frombuffer(array("d", values))
-    except (TypeError, OverflowError):
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except (struct.error, OverflowError):
         return None
 
 
@@ -108,7 +107,7 @@ def read_column(values: list[Any], reading: Reading, dtype: np.dtype[Any] | None
                 value = unpack(value, dtype)
                 if isinstance(value, Unreadable):
                     raise value
-                if isinstance(value, list | tuple | np.ndarray):
+                if type(value) in (list, tuple, np.ndarray):  # not isinstance: a msgpack ExtType is a tuple
                     batches[record], value = _read_batch(value, reading), math.nan
             except Unreadable as error:
                 faults[record], value = str(error), math.nan

@@ -21,7 +21,7 @@ def write_checkpoint(path: Path, fits: dict[str, Any]) -> None:
     """Replace the file in one step, so that a crash leaves the old one or the new."""
     body = msgpack.packb({"saved": time.time(), "fits": fits}, default=_pack_array)
     draft = path.with_suffix(".new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.writelines([b"%s%d\n" % (_MAGIC, _FORMAT), zlib.crc32(body).to_bytes(4), body])
         file.flush()
         os.fsync(file.fileno())

@@ -19,8 +19,8 @@ from fitd.service.logs import log
 
 
 class ControlServer:
-    def __init__(self, engine: Engine, keeper: Keeper, wake: Callable[[], None]) -> None:
-        self._engine, self._keeper, self._wake = engine, keeper, wake
+    def __init__(self, engine: Engine, keeper: Keeper, after_request: Callable[[], None]) -> None:
+        self._engine, self._keeper, self._after_request = engine, keeper, after_request
         self._started, self._version = time.monotonic(), version("fitd")
 
     async def serve(self, socket: zmq.asyncio.Socket) -> None:
@@ -39,7 +39,7 @@ class ControlServer:
             log.exception("a fault in fitd failed a request; please report it")
             reply = msgpack.packb({"ok": False, "error": f"a fault in fitd: {error!r}"})
         await socket.send_multipart([*frames[:-1], reply])
-        self._wake()
+        self._after_request()
 
     async def _answer(self, request: Reply) -> Reply:
         self._engine.outside.now = time.monotonic()

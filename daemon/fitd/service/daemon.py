@@ -6,8 +6,8 @@ import secrets
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
 import zmq
 import zmq.asyncio
@@ -56,7 +56,7 @@ async def _run(config: Config, context: zmq.Context[Socket]) -> None:
         inputs = {name: _open_input(context, engine, name, sockets) for name in config.inputs}
         gc.freeze()  # a collection then passes over numba's many objects
         gc.set_threshold(50_000)
-        await _run_until_signal(engine, keeper, Pump(engine, inputs), control)
+        await _run_until_signal(engine, keeper, Pump(engine, inputs, output), control)
 
 
 async def _run_until_signal(engine: Engine, keeper: Keeper, pump: Pump, control: zmq.asyncio.Socket) -> None:
@@ -65,7 +65,7 @@ async def _run_until_signal(engine: Engine, keeper: Keeper, pump: Pump, control:
         loop.add_signal_handler(number, signalled.set)
     loop.add_signal_handler(signal.SIGHUP, log.warning, "SIGHUP ignored: restart fitd to apply a new config")
     async with asyncio.TaskGroup() as tasks:
-        answering = tasks.create_task(ControlServer(engine, keeper, pump.wake).serve(control))
+        answering = tasks.create_task(ControlServer(engine, keeper, pump.after_request).serve(control))
         tasks.create_task(keeper.keep_saving(drained))
         config = engine.config
         log.info(
@@ -89,7 +89,7 @@ def _open_input(context: zmq.Context[Socket], engine: Engine, name: str, sockets
     return sockets.enter_context(attached(socket, options, f"input.{name}"))
 
 
-def _sender(output: Socket) -> Any:
+def _sender(output: Socket) -> Callable[[bytes, bytes], None]:
     send, more = (
         zmq.backend.Socket.send,
         int(zmq.SNDMORE),

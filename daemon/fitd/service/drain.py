@@ -19,12 +19,8 @@ class Drain:
     def __init__(self, socket: Socket) -> None:
         self._receive = socket.recv
         flag, size = ctypes.c_int(), ctypes.c_size_t(ctypes.sizeof(ctypes.c_int))
-        arguments = (
-            ctypes.c_void_p(socket.underlying),
-            int(zmq.RCVMORE),
-            ctypes.byref(flag),
-            ctypes.byref(size),
-        )
+        handle = ctypes.byref(ctypes.c_char.from_address(socket.underlying))  # the quickest kind to pass
+        arguments = handle, int(zmq.RCVMORE), ctypes.byref(flag), ctypes.byref(size)
         self._ask, self._more = partial(_libzmq.zmq_getsockopt, *arguments), flag
 
     def __call__(self) -> tuple[list[bytes], list[bytes], bool]:

@@ -4,6 +4,8 @@ import asyncio
 import math
 import time
 
+import zmq
+
 from fitd.engine.core import Engine
 from fitd.service.drain import Drain
 from fitd.service.logs import log
@@ -14,8 +16,8 @@ _RESULTS_A_TURN = 64  # for each fit
 
 
 class Pump:
-    def __init__(self, engine: Engine, inputs: dict[str, Socket]) -> None:
-        self._engine, self._loop = engine, asyncio.get_running_loop()
+    def __init__(self, engine: Engine, inputs: dict[str, Socket], output: Socket) -> None:
+        self._engine, self._output, self._loop = engine, output, asyncio.get_running_loop()
         self._inputs = {
             socket.fileno(): (Drain(socket), engine.sources[name]) for name, socket in inputs.items()
         }
@@ -26,9 +28,15 @@ class Pump:
         self._timer: asyncio.TimerHandle | None = None
         for descriptor in self._inputs:
             self._loop.add_reader(descriptor, self._on_readable, descriptor)
-        self.wake()
+        self._wake()
 
-    def wake(self) -> None:
+    def after_request(self) -> None:
+        # A send may not notice a subscription of the last millisecond, but this does. So a client that
+        # subscribes and then asks `get` misses nothing in between.
+        self._output.get(zmq.EVENTS)
+        self._wake()
+
+    def _wake(self) -> None:
         if self._next_turn is None:
             self._next_turn = self._loop.call_soon(self._turn)
 
@@ -52,10 +60,18 @@ class Pump:
 
     def _on_timer(self) -> None:
         self._timer = None
-        self.wake()
+        self._wake()
 
     def _turn(self) -> None:
         self._next_turn = None
+        try:
+            self._read_and_publish()
+        except Exception:
+            log.exception("a fault in fitd lost samples or results; please report it")
+            if self._readable:
+                self._wake()
+
+    def _read_and_publish(self) -> None:
         start = time.monotonic()
         self._read()
         self._engine.outside.now = read = time.monotonic()
@@ -67,7 +83,7 @@ class Pump:
             waiting = self._engine.publish(_RESULTS_A_TURN)
             self._credit -= time.monotonic() - before
         if waiting or self._readable:
-            self.wake()
+            self._wake()
         elif (deadline := self._engine.tick()) < (self._timer.when() if self._timer else math.inf):
             if self._timer:
                 self._timer.cancel()
@@ -82,7 +98,4 @@ class Pump:
                 self._readable.discard(descriptor)
             if payloads:
                 self._engine.outside.now = time.monotonic()
-                try:
-                    source.receive(topics, payloads, (first, time.time()))
-                except Exception:
-                    log.exception("a fault in fitd lost messages; please report it", messages=len(payloads))
+                source.receive(topics, payloads, (first, time.time()))

@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import pytest
+
+from fitd.config import load_config
+from fitd.engine.warmup import warm_up
+
+EXAMPLES = sorted((Path(__file__).parent.parent / "config").glob("*.toml"))
+INPUT = '[input.a]\nconnect = "tcp://127.0.0.1:5555"\n'
+FIT = '[fit.f]\nmodel = "polynomial"\ny = "y"\n'
+
+
+def load(folder, text):
+    (folder / "fitd.toml").write_bytes(text.encode())
+    return load_config(folder / "fitd.toml")
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_example_loads_and_runs(path):
+    config = load_config(path)
+    warm_up(config)
+    assert all(f"fit {name}: " in config.describe() for name in config.fits)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (INPUT + FIT + "windw = 5", r"\[fit.f\] windw: unknown option; did you mean window\?"),
+        (INPUT + FIT + "Degree = 5", r"did you mean degree\?"),
+        (INPUT + FIT + 'degree = "2"', r"degree: should be an? integer, not '2'"),
+        (INPUT + FIT + 'window = "60"', r"window: give a number of samples \(unquoted\), a duration"),
+        (INPUT + FIT + 'window = "5m"', "in us, ms, s, min, h or d"),
+        (INPUT + FIT + "window = 2.5", 'for a duration write "2.5s"'),
+        (INPUT + FIT + "window = 9\nhalf_life = 3", "window and half_life don't go together"),
+        (INPUT + FIT + "window = 1", "can't fix 2 parameters"),
+        (INPUT + FIT + "window = 99999999", "max_window_samples"),
+        (INPUT + FIT + "tumbling = true", "tumbling: needs a window"),
+        (INPUT + FIT + 'fields = ["coeff"]', r"did you mean coef\?"),
+        (INPUT + FIT + 'input = "b"', "input: there is no 'b'"),
+        (INPUT + '[fit.f]\nmodel = "polynomal"', r"did you mean polynomial\?"),
+        (INPUT + '[fit.f]\nmodel = "linear"\ny = "y"', "x: missing"),
+        (INPUT + '[fit]\nmodel = "linear"', r"as in \[fit.oven\]"),
+        (INPUT + FIT.replace("fit.f", 'fit."a/b"'), "use letters, digits"),
+        (INPUT + FIT + "[outputs]", r"did you mean output\?"),
+        (INPUT + FIT + '[output]\nbind = "tcp://*:5556"', "open to other machines.*insecure = true"),
+        (INPUT + FIT + '[output]\nbind = "127.0.0.1:5556"', "is not an endpoint"),
+        (INPUT + FIT + f'[output]\nbind = "ipc://{"a" * 110}"', "over 107 bytes"),
+        (INPUT.replace("connect", "bind").replace("5555", "5556") + FIT, r"\[input.a\] binds .* too"),
+        (INPUT + 'format = "raw"\n' + FIT, "needs dtype and columns"),
+        (INPUT + 'dtype = "object"\n' + FIT, "dtype: give a type of real number"),
+        (INPUT + FIT + "window = 60s", "not TOML.*line 6"),
+        (FIT, r"\[input\] needs at least one"),
+    ],
+)
+def test_a_fault_names_the_key_and_the_mend(folder, text, fault):
+    with pytest.raises(ValueError, match=fault):
+        load(folder, text)
+
+
+def test_all_faults_come_at_once(folder):
+    with pytest.raises(ValueError, match="has 3 faults"):
+        load(folder, INPUT + 'socket = "req"\n' + FIT + "degree = -1\nwindow = 0")
+
+
+def test_a_file_saved_on_windows_with_relative_paths(folder):
+    text = '\ufeff[input.a]\nbind = "ipc://in"\n[state]\ndir = "kept"\n' + FIT + 'window = "1.5 Min"'
+    config = load(folder, text.replace("\n", "\r\n"))
+    assert (config.inputs["a"].bind, config.state_folder) == ([f"ipc://{folder}/in"], folder / "kept")
+    assert config.fits["f"].describe_window() == "last 90s"
