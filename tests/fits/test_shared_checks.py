@@ -316,3 +316,16 @@ def test_interleaved_keys_keep_apart(model, window, rng):
     assert len(results) == 3
     for name, result in results.items():
         assert trial.check(result, windows[int(name[-1])])
+
+
+@over(
+    (model, window) for model in ("linear", "no-intercept") for window in ("all", "last-200", "half-life-40")
+)
+def test_twelve_digits_near_a_condition_of_1e9(model, window, rng):
+    trial, data = Trial(model, window), stream(rng, 400)
+    data["u"] = data["x"] + 4e-9 * data["u"]
+    for message in cut(rng, data):
+        trial.send(message)
+        result = trial.fit.result()
+    assert 3e8 < result.condition < 2e9
+    assert trial.model.judge.trace_error(result.coef, trial.window.contents()) <= trial.model.tolerance

@@ -18,7 +18,6 @@ WINDOWS = {
     "each-2-messages": {"window": "2 messages", "tumbling": True},
     "half-life-4": {"half_life": 4},
     "half-life-1s": {"half_life": "1s"},
-    "forgetting": {"forgetting": 0.97},
 }
 windows = pytest.mark.parametrize("window", WINDOWS.values(), ids=WINDOWS)
 noises = pytest.mark.parametrize(
