@@ -162,7 +162,7 @@ class WindowBank:
 
 def _make_progress(rows_are_messages: bool, reading: int) -> tuple[Ints, Records]:
     """The same memory as plain numbers, which are quicker to read, and as the kernel's record."""
-    counts = np.zeros(len(PROGRESS), np.int64)
+    counts = np.zeros(PROGRESS.itemsize // 8, np.int64)
     counts[-2], counts[-1] = rows_are_messages, reading
     return counts, counts.view(PROGRESS)
 
@@ -173,8 +173,8 @@ def _deliver(readings: Readings, listener: Listener) -> None:
     elif (traced := readings.marks["row"] >= 0).all():
         listener.traced(readings)
     else:
-        listener.traced(Readings(*(part[traced] for part in readings)))
-        listener.due(Readings(*(part[~traced] for part in readings)))
+        listener.traced(Readings._make(part[traced] for part in readings))
+        listener.due(Readings._make(part[~traced] for part in readings))
 
 
 def grown(array: Any, length: int) -> Any:
