@@ -85,7 +85,7 @@ def daemon_rate(window, keys, count, seed):
         sender = start_sender(f"ipc://{folder}/in", keys, count, seed)
         subscriber.poll()
         start, received = cpu_seconds(process), []
-        while subscriber.poll(200):
+        while subscriber.poll(200) or control.status()["counters"]["messages"] < count:
             time.sleep(0.002)
             while subscriber.poll(0):
                 received.append((subscriber.recv_multipart()[1], time.time()))

@@ -108,7 +108,7 @@ class Input(Output):
 
 class State(Options):
     dir: str | None = None
-    """The folder for checkpoints. Unset: one for this config file, in the service's or user's state folder."""
+    """The folder for checkpoints. Unset: this file's own, in the service's or user's state folder."""
     every: Seconds = 5.0
     """The time between checkpoints."""
     enabled: bool = True

@@ -20,9 +20,12 @@ from fitd.numerics.readings import NEWEST, Readings
 from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
+from fitd.samples.table import MAX_PLAIN_SECONDS
 from fitd.samples.values import ABSENT
 from fitd_client import Result
 
+_PLAIN = frozenset([float, int, np.float64])
+_MOST_WAITING = 1024
 _NO_LIMITS = Limits(max_keys=2**62, max_window_samples=2**62)
 
 
@@ -52,6 +55,11 @@ class Fit:
         self._collector.fitting = self._fitting
         self._unseen = [field for intake in self._fitting.intakes for field in intake.fields()]
         self._has_one_key = not self._model.by and None in self._model.design().columns
+        self._waiting: list[Record] = []
+        self._arrivals: list[float] = []
+        self._may_wait = False  # until the fields' names have been checked
+        needs_time = self._model.uses_time and self._model.time != "arrival"
+        self._time_limit = (math.inf if self._model.time_unit else MAX_PLAIN_SECONDS) if needs_time else None
         if self._has_one_key:
             self._fitting.keys.slot_for("")
 
@@ -62,11 +70,13 @@ class Fit:
     @property
     def counters(self) -> dict[str, int]:
         """How many rows were accepted, skipped, too late for the window, or taken back as strays."""
+        self._catch_up()
         return {name: self._fitting.counters[name] for name in ("samples", "bad_samples", "late", "strays")}
 
     @property
     def complaint(self) -> str | None:
         """Why the last skipped row was skipped."""
+        self._catch_up()
         return self._collector.complaint
 
     def update(self, data: Any) -> list[Result]:
@@ -75,8 +85,26 @@ class Fit:
         Returns the results that fell due through `every` or `tumbling`. Raises ValueError where the daemon
         would refuse the message, or if a field has never been seen.
         """
+        if type(data) is dict and self._can_wait(data):
+            self._waiting.append(data.copy())
+            self._arrivals.append(time.time())
+            if len(self._waiting) == _MOST_WAITING:
+                self._catch_up()
+            return []
         self._ingest(data, None)
         return self._collector.take()
+
+    def _can_wait(self, record: Record) -> bool:
+        """A kernel call costs as much as many samples, so lone ones that can't be refused wait for more."""
+        if not (self._may_wait and _PLAIN.issuperset(map(type, record.values()))):
+            return False
+        return not self._time_limit or abs(record.get(self._model.time, math.inf)) < self._time_limit
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            batch = Batch(self._waiting, [b""] * len(self._waiting), None, self._arrivals)
+            self._waiting, self._arrivals = [], []
+            self._fitting.ingest(batch, rows_are_messages=True)
 
     def trace(self, data: Any) -> Trace:
         """Like `update`, and returns the fit after each row."""
@@ -88,7 +116,8 @@ class Fit:
         return Trace(*map(np.concatenate, zip(*parts, strict=True)))
 
     def result(self, key: str | None = None) -> Result:
-        """The fit as it stands; for tumbling windows, the last that closed. Name a key if there are several."""
+        """The fit as it stands, or of the last tumbling window to close. Name a key if there are several."""
+        self._catch_up()
         slots = self._fitting.keys.slots
         if key is None and len(slots) == 1:
             (key,) = slots
@@ -98,6 +127,7 @@ class Fit:
 
     def results(self) -> dict[str, Result]:
         """The result of each key, where `by` or a list as `y` makes several."""
+        self._catch_up()
         return {result.key: result for result in self._results(self._fitting.live_slots())}
 
     def flush(self) -> list[Result]:
@@ -108,6 +138,7 @@ class Fit:
 
     def reset(self) -> None:
         """Forget all samples."""
+        self._catch_up()
         for slot in self._fitting.keys.slots.values():
             self._fitting.reset(slot)
             self._collector.changed.add(slot)
@@ -122,6 +153,7 @@ class Fit:
         return results
 
     def _ingest(self, data: Any, tracer: Callable[[Readings], None] | None) -> None:
+        self._catch_up()
         records = [_record(item) for item in data] if isinstance(data, list) else [_record(data)]
         if not records:
             return
@@ -139,6 +171,7 @@ class Fit:
             if all(value is ABSENT for value in field.values(records, None)):
                 raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
         self._unseen = []
+        self._may_wait = not (self._model.every or self._model.tumbling)
 
     def _trace_of(self, readings: Readings) -> Trace:
         reporter = self._fitting.reporter

@@ -102,7 +102,7 @@ class Fitting:
             self._owner.complain(batch.topics[record], intake.explain_label(batch, record), False)
         if (rows := np.flatnonzero(slots == REFUSED)).size:
             self.counters["refused_keys"] += len(rows)
-            cause = f"no room for a new key: [limits] max_keys is {self.keys.most}, and a name has 1024 characters"
+            cause = f"a new key is beyond [limits] max_keys ({self.keys.most}), or has over 1,024 characters"
             self._owner.complain(batch.topics[record_of(table, rows[-1])], cause, False)
 
     def _admit(

@@ -163,3 +163,16 @@ def test_the_callers_arrays_are_neither_changed_nor_kept():
 def test_an_option_error_names_the_key(options, named):
     with pytest.raises(ValueError, match=named):
         Fit(**{**CURVE, **options})
+
+
+def test_lone_samples_that_wait_for_company_still_count_and_fail_on_time():
+    fit, sample = Fit(model="polynomial", y="y", window="5000s"), {}
+    for t in range(2500):
+        sample.update(t=t, y=1 + 2 * t)  # one map, used again
+        fit.update(sample)
+    with pytest.raises(ValueError, match="time_unit"):
+        fit.update({"t": 1.8e12, "y": 0})
+    with pytest.raises(ValueError, match="no time field"):
+        fit.update({"y": 0})
+    fit.update({"t": 2500, "y": 5001})
+    assert (fit.counters["samples"], fit.result().coef) == (2501, [5001, 2])

@@ -1,5 +1,7 @@
 """Load or compile every kernel that a config needs, before the first message has to wait for it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fitd.config import Config
@@ -7,15 +9,22 @@ from fitd.engine.feed import Feed
 from fitd.engine.outside import Outside
 from fitd.numerics.clock import to_seconds
 from fitd.samples.batch import Batch
+from fitd.windows.store import make_readings
 
 
-def warm_up(config: Config) -> None:
+def _spare_feeds(config: Config) -> Iterator[Feed]:
     outside = Outside(lambda topic, payload: None, lambda source, text: None)
-    for model in config.fits.values():
-        feed = Feed("", "", model, config.limits, outside)
+    return (Feed("", "", model, config.limits, outside) for model in config.fits.values())
+
+
+def warm_up_windows(config: Config) -> None:
+    for feed in _spare_feeds(config):
         record = {field.name: field.example() for intake in feed.fitting.intakes for field in intake.fields()}
-        feed.fitting.ingest(Batch([{**record, model.time: 1.0}], [b""]))
-        for readings in feed.fitting.windows.read(np.zeros(1, np.int64)):
-            feed.fitting.reporter.reader.read(readings, feed.fitting.windows.store.rows, [False])
-        if model.time_unit:
-            to_seconds(np.zeros(0, np.complex128), 1.0)
+        feed.fitting.ingest(Batch([{**record, feed.model.time: 1.0}], [b""]))
+
+
+def warm_up_models(config: Config) -> None:
+    to_seconds(np.zeros(0, np.complex128), 1.0)
+    for feed in _spare_feeds(config):
+        store = feed.fitting.windows.store
+        feed.fitting.reporter.reader.read(make_readings(store, 0), store.rows, [])

@@ -17,7 +17,7 @@ class Batch:
     records: Sequence[Record]
     topics: Sequence[bytes]  # one a record
     messages: Sequence[int] | None = None  # each record's message; None if each is a message of its own
-    arrival: tuple[float, float] = (0.0, 0.0)  # when the first and the last came, on the wall clock
+    arrival: Sequence[float] = (0.0, 0.0)  # on the wall clock: of each message, or of the first and last
     dtype: np.dtype[Any] | None = None  # of bare bytes
     _columns: dict[tuple[Field, Reading], Column] = field(default_factory=dict)
 

@@ -15,7 +15,7 @@ from fitd.samples.options import SampleOptions
 from fitd.samples.times import time_reading
 from fitd.samples.values import ABSENT, NUMBERS, Array, Column, brief, read_column
 
-_MAX_PLAIN_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
+MAX_PLAIN_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
 
 
 class Table(NamedTuple):
@@ -74,7 +74,7 @@ class Tabulator:
         timings = np.full(len(batch.records), ONE_TIME) if self._options.sample_rate else None
         if times is None or self._time is None:
             return Column(_arrivals(batch), {}, {}), timings
-        limit = math.inf if self._options.time_unit else _MAX_PLAIN_SECONDS
+        limit = math.inf if self._options.time_unit else MAX_PLAIN_SECONDS
         if timings is not None:
             timings[list(times.batches)] = OWN_TIMES
         if not times.batches and np.abs(times.singles).max() < limit:
@@ -108,7 +108,7 @@ class Tabulator:
         else:
             spread.fill(seconds, times)
             rows[:, TIME_LOW] = 0
-        limit = math.inf if self._options.time_unit else _MAX_PLAIN_SECONDS
+        limit = math.inf if self._options.time_unit else MAX_PLAIN_SECONDS
         if len(rows) and not np.abs(seconds).max() < limit:
             unusable = ~(np.abs(seconds) < limit)
             stamps = np.full(len(rows), math.nan)
@@ -178,6 +178,8 @@ def _blank(values: Floats, missing: list[float]) -> None:
 
 def _arrivals(batch: Batch) -> Floats:
     """Messages that were read in one go are stamped evenly across that moment."""
+    if len(batch.arrival) == len(batch.records) and batch.messages is None:
+        return np.array(batch.arrival)
     first, last = batch.arrival
     order = np.arange(len(batch.records)) if batch.messages is None else np.array(batch.messages)
     return first + (last - first) / (int(order[-1]) + 1) * order

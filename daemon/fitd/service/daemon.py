@@ -11,15 +11,13 @@ from contextlib import ExitStack
 
 import zmq
 import zmq.asyncio
-from numba.core import event
 
 from fitd.config import Config
 from fitd.engine.core import Engine
 from fitd.engine.outside import Outside
-from fitd.engine.warmup import warm_up
-from fitd.numerics.compiler import CACHE_FOLDER
 from fitd.service.control import ControlServer
 from fitd.service.keeper import Keeper
+from fitd.service.kernels import load_kernels
 from fitd.service.logs import ComplaintLog, configure_logs, log
 from fitd.service.pump import Pump
 from fitd.service.sockets import Socket, attached
@@ -48,7 +46,7 @@ async def _run(config: Config, context: zmq.Context[Socket]) -> None:
         control = zmq.asyncio.Socket(context, zmq.ROUTER)
         control.linger, control.maxmsgsize = 0, _MAX_REQUEST_BYTES
         sockets.enter_context(attached(control, config.control, "control", private=True))
-        _compile(config)
+        load_kernels(config)
         outside = Outside(_sender(output), ComplaintLog(), time.monotonic())
         engine = Engine(config, secrets.token_hex(8), outside)
         keeper = Keeper(engine)
@@ -100,27 +98,3 @@ def _sender(output: Socket) -> Callable[[bytes, bytes], None]:
         send(output, payload)
 
     return send_result
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    started: float | None = None
-
-    def on_start(self, _: object) -> None:
-        if self.started is None:
-            self.started = time.monotonic()
-            kept = (
-                f"kept in {CACHE_FOLDER}"
-                if CACHE_FOLDER
-                else "not kept: set NUMBA_CACHE_DIR to a writable folder"
-            )
-            log.info("compiling kernels, which takes some seconds at a first start", cache=kept)
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def _compile(config: Config) -> None:
-    with event.install_listener("numba:compile", _CompileNotice()) as notice:
-        warm_up(config)
-    if notice.started:
-        log.info("compiled", seconds=round(time.monotonic() - notice.started, 1))

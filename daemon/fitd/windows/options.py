@@ -35,7 +35,7 @@ class WindowOptions(Options):
     max_jump: Seconds | None = None
     """A time this far from the newest is a jump. Unset: half the window, or one half-life."""
     every: SpanOption | None = None
-    """Publish each N samples, each duration of sample time, or each "message". Unset: as soon as the fit changes."""
+    """Publish each N samples, each duration of sample time, or each "message". Unset: on any change."""
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
