@@ -14,7 +14,6 @@ from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Fields
 from fitd.numerics.compiler import Floats, Ints
-from fitd.numerics.elimination import SOLVED
 from fitd.numerics.layout import COUNT, TIME
 from fitd.numerics.readings import NEWEST, Readings
 from fitd.options import OptionError, suggest
@@ -177,10 +176,10 @@ class Fit:
         reporter = self._fitting.reporter
         ready = reporter.ready(readings)
         times, counts = readings.points[:, NEWEST, TIME], readings.sums[:, COUNT].real.astype(np.int64)
-        verdicts, coef, value = reporter.reader.trace(readings, self._fitting.windows.store.rows, ready)
+        is_ok, coef, value = reporter.reader.trace(readings, self._fitting.windows.store.rows, ready)
         warm = np.array(ready, bool)
         coef[~warm], value[~warm] = math.nan, math.nan
-        return Trace(coef, value, np.where(counts > 0, times, math.nan), counts, warm & (verdicts == SOLVED))
+        return Trace(coef, value, np.where(counts > 0, times, math.nan), counts, warm & (is_ok == 1))
 
 
 class _Collector:

@@ -46,6 +46,7 @@ class Fitting:
             degree=design.degree,
             form=design.form,
             wants_rows=design.wants_rows,
+            needs_rows=design.needs_rows,
             max_rows=limits.max_window_samples,
         )
         self.model, self._owner = model, owner

@@ -1,16 +1,17 @@
 """Evaluate a result from its `local` field.
 
-With u = x − center, the terms are φ = [1, u₀, u₀², …, u₀^degree, u₁, u₂, …]. The fit is φ·coef, and its
-standard error is ‖root·φ‖. Centred terms keep the digits that `coef` loses far from its origin.
+Each kind of curve gives its values, and their gradient g in its parameters. The standard error is ‖root·g‖.
 """
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from fitd_client.curves import Floats, terms
+
+_CURVES = {"terms": terms.evaluate}
 
 
 class Prediction(NamedTuple):
@@ -27,11 +28,11 @@ def predict(result: Mapping[str, Any], x: ArrayLike, level: float | None) -> Pre
     if level is not None and not 0 < level < 1:
         raise ValueError(f"level is a probability such as 0.95, not {level}")
     local = _local(result)
-    terms = _terms(local, np.asarray(x, np.float64))
-    y = terms @ np.asarray(local["coef"], np.float64)
+    curve = _CURVES[local["kind"]]
+    y, gradient = curve(local, _as_rows(np.asarray(x, np.float64), len(local["center"])))
     if level is None or local["root"] is None:
         return Prediction(y)
-    stderr = np.linalg.norm(terms @ np.asarray(local["root"], np.float64).T, axis=-1)
+    stderr = np.linalg.norm(gradient @ np.asarray(local["root"], np.float64).T, axis=-1)
     reach = np.array([-1, 1]) * _quantile(level, local["dof"])
     confidence = y[..., None] + stderr[..., None] * reach
     if local["noise"] is None:
@@ -55,16 +56,14 @@ def _local(result: Mapping[str, Any]) -> Mapping[str, Any]:
     return local
 
 
-def _terms(local: Mapping[str, Any], x: Floats) -> Floats:
-    inputs = len(local["center"])
+def _as_rows(x: Floats, inputs: int) -> Floats:
     if inputs == 1 and (x.ndim < 2 or x.shape[-1] != 1):
         x = x[..., None]
     if x.shape[-1:] != (inputs,):
         raise ValueError(
             f"the fit has {inputs} inputs, so each x is a row of {inputs} numbers; got shape {x.shape}"
         )
-    centred = x - local["center"]
-    return np.concatenate([centred[..., :1] ** np.arange(local["degree"] + 1), centred[..., 1:]], axis=-1)
+    return x
 
 
 def _quantile(level: float, dof: float | None) -> float:

@@ -5,7 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fitd_client.prediction import Floats, Prediction, predict
+from fitd_client.curves import Floats
+from fitd_client.prediction import Prediction, predict
 
 
 class Result(Mapping[str, Any]):

@@ -2,8 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field as Bounds
 from pydantic import model_validator
 
@@ -32,7 +34,8 @@ class Design(NamedTuple):
     parameters: int
     form: int  # see `numerics.holding`
     spanned: int = 0
-    wants_rows: bool = False
+    wants_rows: bool = False  # the reader looks at the rows, where the window keeps them
+    needs_rows: bool = False  # it can't do without them. The daemon then runs it as a job, in another process
 
 
 class Reader(ABC):
@@ -45,9 +48,17 @@ class Reader(ABC):
     def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
         """For each reading that is ready, `status` and the model's fields, with nil for what is unknown."""
 
-    @abstractmethod
     def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
-        """Each reading's verdict, coefficients and value."""
+        """For each reading, whether its status is ok, its coefficients and its value."""
+        table = np.full((len(ready), 2 + len(self.traced({}))), math.nan)
+        for i, fields in enumerate(self.read(readings, rows, ready)):
+            if fields:
+                table[i] = fields["status"] == "ok", fields.get("value"), *self.traced(fields)
+        return table[:, 0], table[:, 2:], table[:, 1]
+
+    @abstractmethod
+    def traced(self, fields: Fields) -> Sequence[float | None]:
+        """The coefficients that `trace` gives for a result: always as many, with None for those it lacks."""
 
 
 class Model(SampleOptions, WindowOptions, ABC):
@@ -105,6 +116,10 @@ class Model(SampleOptions, WindowOptions, ABC):
                 raise ValueError(
                     f"min_span: a window of {self.window} never spans {self.min_span}; shorten it"
                 )
+        if design.needs_rows and self.is_fading:
+            raise ValueError(
+                f"this {self.model} fit needs its samples, which forgetting doesn't keep: use a window"
+            )
         if self.tumbling and self.max_rate:
             raise ValueError("max_rate and tumbling don't go together: it would drop whole windows")
         known = [*self.blank(), *PANE_FIELDS, *HEADER_FIELDS]

@@ -3,7 +3,6 @@
 import math
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field as Bounds
 
 from fitd.models.base import STATUSES, Design, Fields, Model, Reader, nil_for_unknown
@@ -52,15 +51,8 @@ class LineReader(Reader):
         each = zip(ready, readings.marks["slot"].tolist(), answers.tolist(), strict=True)
         return [self._fields(slot, answer) if is_ready else None for is_ready, slot, answer in each]
 
-    def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
-        """The coefficients of a line are (angle, d)."""
-        verdicts = {status: verdict for verdict, status in STATUSES.items()}
-        lines = self.read(readings, rows, ready)
-        table = np.array(
-            [[verdicts[f["status"]], f["angle"], f["d"]] if f else [math.nan] * 3 for f in lines], float
-        )
-        table = table.reshape(-1, 3)
-        return table[:, 0], table[:, 1:], np.full(len(table), math.nan)
+    def traced(self, fields: Fields) -> list[float | None]:
+        return [fields.get("angle"), fields.get("d")]
 
     def _fields(self, slot: int, answer: list[float]) -> Fields:
         verdict, x, y, d, centroid_x, centroid_y, rms, n_eff, dof, var_angle, covariance, var_d, *ends = (

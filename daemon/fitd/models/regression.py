@@ -67,7 +67,11 @@ class RegressionReader(Reader):
 
     def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
         numbers, vectors, _ = self._solve(readings, statistics=False)
-        return numbers[:, kernel.VERDICT], vectors[:, kernel.COEF, self._first :], numbers[:, kernel.VALUE]
+        is_ok = (numbers[:, kernel.VERDICT] == SOLVED).astype(float)
+        return is_ok, vectors[:, kernel.COEF, self._first :], numbers[:, kernel.VALUE]
+
+    def traced(self, fields: Fields) -> list[float | None]:
+        return fields.get("coef") or [None] * len(self._names)
 
     def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
         numbers, vectors, matrices = self._solve(readings, statistics=True)
@@ -105,6 +109,7 @@ class RegressionReader(Reader):
             "bic": bic,
             "value": value,
             "local": {
+                "kind": "terms",
                 "center": center[: self._layout.columns - 1],
                 "degree": self._layout.degree,
                 "coef": local_coef,

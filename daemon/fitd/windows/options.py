@@ -85,10 +85,10 @@ class WindowOptions(Options):
             return f"half-life {self.half_life}"
         return f"forgetting {self.forgetting}" if self.forgetting else "all so far"
 
-    def rule(self, *, degree: int, form: int, wants_rows: bool, max_rows: int) -> Rule:
+    def rule(self, *, degree: int, form: int, wants_rows: bool, needs_rows: bool, max_rows: int) -> Rule:
         kind = TUMBLING if self.tumbling else SLIDING if self.window else FADING if self.span else ALL
         span = _wide(self.span)
-        keeps_rows = kind == SLIDING or (wants_rows and kind == TUMBLING)
+        keeps_rows = kind == SLIDING or needs_rows or (wants_rows and kind == TUMBLING)
         return Rule(
             kind=kind,
             clock=_CLOCKS[self.span.unit] if self.span else NEVER,
@@ -97,7 +97,7 @@ class WindowOptions(Options):
             every_clock=_CLOCKS[self.every.unit] if self.every else NEVER,
             every=_wide(self.every),
             keeps_rows=keeps_rows,
-            reads_rows=keeps_rows and wants_rows,
+            reads_rows=needs_rows or (keeps_rows and wants_rows),
             max_rows=max_rows,
             form=form,
             max_u=MAX_TERM ** (1 / max(degree, 1)),
