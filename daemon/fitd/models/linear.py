@@ -22,7 +22,13 @@ class Linear(Regression):
         timed = inputs[0] == self.time
         form = WITH_INTERCEPT if self.intercept else THROUGH_ORIGIN
         return Design(
-            self.columns(inputs[timed:]), timed, 1, len(self.names()), form, spanned=int(len(inputs) == 1)
+            self.columns(inputs[timed:]),
+            timed,
+            1,
+            len(self.names()),
+            form,
+            spanned=int(len(inputs) == 1),
+            needs_rows=self.loss_needs_rows,
         )
 
     def names(self) -> list[str]:

@@ -27,7 +27,15 @@ class Polynomial(Regression):
 
     def design(self) -> Design:
         columns = self.columns([] if self.x_is_time else [str(self.x)])
-        return Design(columns, self.x_is_time, self.degree, self.degree + 1, WITH_INTERCEPT, spanned=1)
+        return Design(
+            columns,
+            self.x_is_time,
+            self.degree,
+            self.degree + 1,
+            WITH_INTERCEPT,
+            spanned=1,
+            needs_rows=self.loss_needs_rows,
+        )
 
     def names(self) -> list[str]:
         x = self.x or "t"

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import Field as Bounds
 
-from fitd.models.base import STATUSES, Fields, Model, Reader, nil_for_unknown
+from fitd.models.base import STATUSES, Fields, Reader, nil_for_unknown
+from fitd.models.loss import WithLoss
 from fitd.numerics import regression as kernel
 from fitd.numerics.compiler import Floats
 from fitd.numerics.elimination import SOLVED, make_system
@@ -21,7 +22,7 @@ _STATISTICS = ("stderr", "cov", "residual_std", "r2", "n_eff", "rank", "conditio
 _WITH_ONE_X = ("origin", "origin_low", "rate", "x_range")
 
 
-class Regression(Model):
+class Regression(WithLoss):
     y: Name | Annotated[list[Name], Bounds(min_length=1)]
     """The field to fit. A list gives the key topic/field for each."""
 
@@ -47,7 +48,7 @@ class Regression(Model):
         }
 
     def reader(self, layout: Layout) -> Reader:
-        return RegressionReader(self, layout)
+        return self.under_loss(RegressionReader(self, layout), layout)
 
 
 class RegressionReader(Reader):
