@@ -200,7 +200,9 @@ def _conflicts(config: Config) -> list[str]:
     for name, fit in config.fits.items():
         for unknown in set(as_list(fit.input)) - set(config.inputs):
             faults.append(f"[fit.{name}] input: there is no {unknown!r}; {suggest(unknown, config.inputs)}")
-        if fit.window and fit.window.unit == "samples" and not fit.tumbling:
+        if fit.design().needs_rows and not fit.window:
+            faults.append(f"[fit.{name}] window: missing; this fit keeps its samples, so say how many")
+        if fit.window and fit.window.unit == "samples" and (fit.design().needs_rows or not fit.tumbling):
             if fit.window.amount > config.limits.max_window_samples:
                 faults.append(f"[fit.{name}] window: shorten it, or raise max_window_samples under [limits]")
     sockets = {f"input.{name}": i for name, i in config.inputs.items()} | {

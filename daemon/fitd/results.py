@@ -12,11 +12,14 @@ from fitd.numerics.readings import NEWEST, Readings
 from fitd.samples.keys import Keys
 from fitd_client.wire import PROTOCOL_VERSION
 
+WINDOW = "window to fit"  # in a draft
+
 
 class Reporter:
     def __init__(self, name: str, run: str, model: Model, layout: Layout, keys: Keys) -> None:
         self._model, self._layout, self._keys = model, layout, keys
         self.reader = model.reader(layout)
+        self.drafts_only = False  # someone else runs the reader, and calls `finish`
         self._header = {
             "v": PROTOCOL_VERSION,
             "fit": name,
@@ -56,24 +59,24 @@ class Reporter:
         """Each reading's slot and result, not yet numbered."""
         times, counts = readings.points[:, NEWEST, TIME].tolist(), readings.sums[:, COUNT].real.tolist()
         ready = [False] if blank else self.ready(readings)
-        found: Iterable[Fields | None] = (
-            self.reader.read(readings, rows, ready) if any(ready) else [None] * len(times)
-        )
+        found: Iterable[Fields | None] = [None] * len(times)
+        if self.drafts_only:
+            found = [self._draft(readings, rows, i) if is_ready else None for i, is_ready in enumerate(ready)]
+        elif any(ready):
+            found = self.reader.read(readings, rows, ready)
         results = []
         for mark, time, count, fields in zip(readings.marks.tolist(), times, counts, found, strict=True):
-            slot, _, _, _, _, pane, _, truncated = mark
+            slot, _, _, _, _, _, pane, _, truncated = mark
             result = {
                 **self._header,
+                "key": self._keys.names[slot],
                 "t": time if count else None,
                 "n": int(count),
-                "status": None,
+                "status": "truncated" if truncated else "ok",
                 "ok": False,
                 "events": [],
-                **(fields or self._blank),
             }
-            result["key"] = self._keys.names[slot]
-            if result["status"] == "ok":
-                result["status"], result["ok"] = ("truncated", False) if truncated else ("ok", True)
+            self.finish(result, fields or self._blank)
             if self._pane_seconds:
                 bounds = [
                     float((math.floor(pane) + i) * self._pane_seconds) if count else None for i in (0, 1)
@@ -81,6 +84,25 @@ class Reporter:
                 result["window_start"], result["window_end"] = bounds
             results.append((slot, result))
         return results
+
+    def finish(self, result: Fields, fields: Fields) -> None:
+        """Add a model's fields to a result. What is wrong with the fit outranks a cut window, but not silence."""
+        before = result["status"]
+        result.update(fields)
+        if before != "ok" and (before != "truncated" or result["status"] == "ok"):
+            result["status"] = before
+        result["ok"] = result["status"] == "ok" and WINDOW not in result
+        if self._model.alert:
+            result.update(self._model.alert.assess(result))
+
+    def _draft(self, readings: Readings, rows: Floats, i: int) -> Fields:
+        """In place of a fit, what a job needs for it. A tumbling window's is kept, so it can't be a view."""
+        mark = readings.marks[i]
+        window = {name: getattr(readings, name)[i] for name in Readings._fields[1:]}
+        window.update(mark=list(mark.item()), rows=rows[mark["start"] : mark["stop"]])
+        if self._model.tumbling:
+            window = {name: part.copy() for name, part in window.items()}
+        return {**self._blank, "status": "ok", WINDOW: window}
 
     def adopt(self, result: Fields) -> Fields:
         """A result that an earlier run made."""

@@ -1,6 +1,6 @@
 """The control operations that concern fits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from fitd.samples.values import brief
 from fitd_client.prediction import predict
 
 Reply = dict[str, Any]
+Operation = Callable[[Engine, Reply], Awaitable[Reply]]
 
 
 class Choice(Options):
@@ -51,30 +52,29 @@ def _some_keys(chosen: list[tuple[Feed, Ints]]) -> str:
     return f"the keys include {', '.join(keys[:8])}" if keys else "there are no keys yet"
 
 
-def _get(engine: Engine, request: Reply) -> Reply:
+async def _get(engine: Engine, request: Reply) -> Reply:
     """A key that has sent nothing yet has no result, which is no error: a late joiner may ask early."""
-    return {
-        "results": [
-            result for feed, slots in _chosen(engine, Choice.parse(request)) for result in feed.results(slots)
-        ]
-    }
+    results = []
+    for feed, slots in _chosen(engine, Choice.parse(request)):
+        results += [feed.fitting.reporter.peek(slot, result) for slot, result in await feed.current(slots)]
+    return {"results": results}
 
 
-def _predict(engine: Engine, request: Reply) -> Reply:
+async def _predict(engine: Engine, request: Reply) -> Reply:
     asked = PredictRequest.parse(request)
     chosen = [(feed, slots) for feed, slots in _existing(engine, asked) if len(slots)]
     if (count := sum(len(slots) for _, slots in chosen)) != 1:
         raise ValueError(f"name one fit and key to predict from, of {count}; {_some_keys(chosen)}")
     ((feed, slots),) = chosen
-    ((_, result),) = feed.current(slots)
+    ((_, result),) = await feed.current(slots)
     with np.errstate(all="ignore"):
         prediction = predict(result, asked.x, asked.level)
     reply = {name: None if part is None else part.tolist() for name, part in prediction._asdict().items()}
     return {**nil_for_unknown(reply), "level": asked.level, "status": result["status"]}
 
 
-def _changing(change: Callable[[Feed, Ints, bool], None]) -> Callable[[Engine, Reply], Reply]:
-    def operation(engine: Engine, request: Reply) -> Reply:
+def _changing(change: Callable[[Feed, Ints, bool], None]) -> Operation:
+    async def operation(engine: Engine, request: Reply) -> Reply:
         choice = Choice.parse(request)
         chosen = _existing(engine, choice)
         for feed, slots in chosen:
@@ -84,7 +84,7 @@ def _changing(change: Callable[[Feed, Ints, bool], None]) -> Callable[[Engine, R
     return operation
 
 
-OPERATIONS: dict[str, Callable[[Engine, Reply], Reply]] = {
+OPERATIONS: dict[str, Operation] = {
     "get": _get,
     "predict": _predict,
     "reset": _changing(lambda feed, slots, _: feed.reset(slots)),

@@ -7,13 +7,14 @@ from fitd.config import Config
 from fitd.engine import feed, source
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Outside
+from fitd.engine.slow_feed import SlowFeed
 from fitd.engine.source import Source
 
 
 class Engine:
     def __init__(self, config: Config, run: str, outside: Outside) -> None:
         self.config, self.run, self.outside = config, run, outside
-        self.feeds = {name: Feed(name, run, fit, config.limits, outside) for name, fit in config.fits.items()}
+        self.feeds = {name: (SlowFeed if fit.design().needs_rows else Feed)(name, run, fit, config.limits, outside) for name, fit in config.fits.items()}
         self.sources = {
             name: Source(
                 name, options, [self.feeds[fit] for fit in config.fits_of(name)], config.limits, outside
@@ -25,9 +26,9 @@ class Engine:
         """Send up to so many waiting results of each fit, and say whether more wait."""
         more = False
         for each in self.feeds.values():
-            if each.queue:
+            if each.has_work:
                 each.publish(most)
-                more = more or bool(each.queue)
+                more = more or each.has_work
         return more
 
     def tick(self) -> float:

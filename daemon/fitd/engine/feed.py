@@ -28,6 +28,7 @@ COUNTERS = (
     "refused_keys",
     "evicted_keys",
     "results",
+    "skipped_results",
 )
 _STALE_GAPS, _LEAST_STALE_SECONDS = 10, 5.0
 _SWEEP_SECONDS = 0.05  # the least time between looks at all keys
@@ -66,7 +67,7 @@ class Feed:
             if not self._may_send(slot):
                 self._enqueue([slot])
                 return
-        self._send(slot, result)
+        self._release(slot, result)
 
     def make_room(self, busy: Ints, wanted: int) -> bool:
         self._reserve()
@@ -80,19 +81,26 @@ class Feed:
 
     # Publishing
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.queue)
+
     def publish(self, most: int) -> None:
-        slots = [self.queue.popleft() for _ in range(min(most, len(self.queue)))]
+        self._publish([self.queue.popleft() for _ in range(min(most, len(self.queue)))])
+
+    async def current(self, slots: Ints) -> list[tuple[int, Fields]]:
+        """Whole results, with every message so far in them."""
+        return list(self._drafts(slots))
+
+    def _publish(self, slots: list[int]) -> None:
         if self.model.max_rate:
             slots = [slot for slot in slots if self._may_send(slot) or self._hold_back(slot)]
         chosen = np.array(slots, np.int64)
         self._activities["queued"][chosen] = False
-        for slot, result in self.current(chosen):
-            self._send(slot, result)
+        for slot, result in self._drafts(chosen):
+            self._release(slot, result)
 
-    def results(self, slots: Ints) -> list[Fields]:
-        return [self.fitting.reporter.peek(slot, result) for slot, result in self.current(slots)]
-
-    def current(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
+    def _drafts(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
         if not (self._any_stale or self.fitting.paused):
             return self.fitting.current(slots)
         self._reserve()
@@ -108,6 +116,11 @@ class Feed:
         self.fitting.reporter.issue(slot, result)
         self.fitting.counters["results"] += 1
         self._outside.send(result_topic(self.name, result["key"]), self._pack(result))
+
+    _release = _send  # a slow fit has work to do in between
+
+    def _send_removal(self, slot: int, result: Fields) -> None:
+        self._send(slot, {**result, "status": "removed", "ok": False})
 
     def _may_send(self, slot: int) -> bool:
         """And if so, take this turn."""
@@ -173,7 +186,7 @@ class Feed:
         if self.model.tumbling:
             self.fitting.close_panes(slots)
         for slot, result in self.fitting.current(slots):
-            self._send(slot, {**result, "status": "removed", "ok": False})
+            self._send_removal(slot, result)
         gone = set(slots.tolist())
         for slot in gone:
             self.fitting.remove(slot)
@@ -189,18 +202,18 @@ class Feed:
     def reset(self, slots: Ints) -> None:
         for slot in slots.tolist():
             self.fitting.reset(slot)
-        self._announce(slots)
+        self._announce(slots.tolist())
 
     def set_paused(self, slots: Ints, paused: bool, whole_fit: bool) -> None:
         if whole_fit:
             self.fitting.all_paused = paused
         (self.fitting.paused.update if paused else self.fitting.paused.difference_update)(slots.tolist())
         self._next_sweep = min(self._next_sweep, self._outside.now)
-        self._announce(slots)
+        self._announce(slots.tolist())
 
-    def _announce(self, slots: Ints) -> None:
+    def _announce(self, slots: list[int]) -> None:
         self._reserve()
-        self._enqueue(slots.tolist())
+        self._enqueue(slots)
         self.changes += 1
 
     def status(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ MARK = np.dtype(
         ("start", np.int64),  # the window's rows in the arena, if it keeps them
         ("stop", np.int64),
         ("scale", np.float64),  # turns the sums into those in which the newest sample has f = 1
+        ("noise", np.float64),  # the robust scale, where samples are weighed as they come
         ("pane", np.float64),  # which tumbling window
         ("complete", np.bool_),  # full or closed: no more samples are to be expected in it
         ("truncated", np.bool_),

@@ -53,7 +53,7 @@ class ControlServer:
             raise ValueError(
                 f"there is no op {brief(op)}; {suggest(op[:100], ['status', 'checkpoint', *OPERATIONS])}"
             )
-        return OPERATIONS[op](self._engine, request)
+        return await OPERATIONS[op](self._engine, request)
 
     def _status(self) -> Reply:
         config = self._engine.config

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import zmq
 import zmq.asyncio
@@ -21,6 +21,7 @@ from fitd.service.kernels import load_kernels
 from fitd.service.logs import ComplaintLog, configure_logs, log
 from fitd.service.pump import Pump
 from fitd.service.sockets import Socket, attached
+from fitd.service.workers import Workers
 
 _QUEUED_MESSAGES = 20_000  # for each sender
 _QUEUED_RESULTS = 20_000  # for each subscriber
@@ -39,22 +40,25 @@ def serve(config: Config) -> None:
 
 
 async def _run(config: Config, context: zmq.Context[Socket]) -> None:
-    with ExitStack() as sockets:
+    with ExitStack() as opened:
         output = context.socket(zmq.PUB)
         output.sndhwm, output.linger = _QUEUED_RESULTS, _LINGER_MS
-        sockets.enter_context(attached(output, config.output, "output"))
+        opened.enter_context(attached(output, config.output, "output"))
         control = zmq.asyncio.Socket(context, zmq.ROUTER)
         control.linger, control.maxmsgsize = 0, _MAX_REQUEST_BYTES
-        sockets.enter_context(attached(control, config.control, "control", private=True))
+        opened.enter_context(attached(control, config.control, "control", private=True))
         load_kernels(config)
-        outside = Outside(_sender(output), ComplaintLog(), time.monotonic())
+        workers = opened.enter_context(closing(Workers()))
+        outside = Outside(_sender(output), ComplaintLog(), time.monotonic(), workers.run, workers.count)
         engine = Engine(config, secrets.token_hex(8), outside)
         keeper = Keeper(engine)
         keeper.restore()
-        inputs = {name: _open_input(context, engine, name, sockets) for name in config.inputs}
+        inputs = {name: _open_input(context, engine, name, opened) for name in config.inputs}
         gc.freeze()  # a collection then passes over numba's many objects
         gc.set_threshold(50_000)
-        await _run_until_signal(engine, keeper, Pump(engine, inputs, output), control)
+        pump = Pump(engine, inputs, output)
+        workers.after_job = pump.wake
+        await _run_until_signal(engine, keeper, pump, control)
 
 
 async def _run_until_signal(engine: Engine, keeper: Keeper, pump: Pump, control: zmq.asyncio.Socket) -> None:
@@ -76,7 +80,7 @@ async def _run_until_signal(engine: Engine, keeper: Keeper, pump: Pump, control:
         drained.set()
 
 
-def _open_input(context: zmq.Context[Socket], engine: Engine, name: str, sockets: ExitStack) -> Socket:
+def _open_input(context: zmq.Context[Socket], engine: Engine, name: str, opened: ExitStack) -> Socket:
     options = engine.config.inputs[name]
     socket = context.socket(zmq.SUB if options.socket == "sub" else zmq.PULL)
     socket.rcvhwm, socket.sndhwm = _QUEUED_MESSAGES, 0  # subscriptions beyond the send limit would vanish
@@ -84,7 +88,7 @@ def _open_input(context: zmq.Context[Socket], engine: Engine, name: str, sockets
         for prefix in engine.sources[name].prefixes:
             socket.subscribe(prefix)
     log.info("input", name=name, socket=options.socket, endpoints=options.describe())
-    return sockets.enter_context(attached(socket, options, f"input.{name}"))
+    return opened.enter_context(attached(socket, options, f"input.{name}"))
 
 
 def _sender(output: Socket) -> Callable[[bytes, bytes], None]:

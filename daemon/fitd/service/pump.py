@@ -28,15 +28,15 @@ class Pump:
         self._timer: asyncio.TimerHandle | None = None
         for descriptor in self._inputs:
             self._loop.add_reader(descriptor, self._on_readable, descriptor)
-        self._wake()
+        self.wake()
 
     def after_request(self) -> None:
         # A send may not notice a subscription of the last millisecond, but this does. So a client that
         # subscribes and then asks `get` misses nothing in between.
         self._output.get(zmq.EVENTS)
-        self._wake()
+        self.wake()
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         if self._next_turn is None:
             self._next_turn = self._loop.call_soon(self._turn)
 
@@ -50,6 +50,8 @@ class Pump:
             pass
         for descriptor in self._inputs:
             self._loop.remove_reader(descriptor)
+        self._readable.clear()
+        self.wake()  # a cancelled turn stays pending, so no job that ends can start another
         for handle in filter(None, (self._next_turn, self._timer)):
             handle.cancel()
 
@@ -60,7 +62,7 @@ class Pump:
 
     def _on_timer(self) -> None:
         self._timer = None
-        self._wake()
+        self.wake()
 
     def _turn(self) -> None:
         self._next_turn = None
@@ -69,7 +71,7 @@ class Pump:
         except Exception:
             log.exception("a fault in fitd lost samples or results; please report it")
             if self._readable:
-                self._wake()
+                self.wake()
 
     def _read_and_publish(self) -> None:
         start = time.monotonic()
@@ -83,7 +85,7 @@ class Pump:
             waiting = self._engine.publish(_RESULTS_A_TURN)
             self._credit -= time.monotonic() - before
         if waiting or self._readable:
-            self._wake()
+            self.wake()
         elif (deadline := self._engine.tick()) < (self._timer.when() if self._timer else math.inf):
             if self._timer:
                 self._timer.cancel()
