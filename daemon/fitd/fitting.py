@@ -62,7 +62,7 @@ class Fitting:
         self.all_paused = False  # and with it the keys yet to come
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
         self._closed: dict[int, Fields] = {}  # each key's last tumbling result
-        self._listener = Listener(self._report, self._note_clock_reset)
+        self._listener = Listener(self._report, self._note_clock_reset, self._note_change)
 
     def ingest(
         self, batch: Batch, rows_are_messages: bool = False, tracer: Callable[[Readings], None] | None = None
@@ -147,6 +147,11 @@ class Fitting:
 
     def _note_clock_reset(self, slot: int) -> None:
         self.reporter.note(slot, "clock_reset")
+
+    def _note_change(self, slot: int) -> None:
+        self.reporter.note(slot, "change")
+        if self.model.detect_change == "reset":
+            self.windows.clear(slot)
 
     def current(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
         """Each key's result as it stands. For a tumbling window, that is the last to close."""

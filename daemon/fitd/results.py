@@ -86,7 +86,7 @@ class Reporter:
         return results
 
     def finish(self, result: Fields, fields: Fields) -> None:
-        """Add a model's fields to a result. What is wrong with the fit outranks a cut window, but not silence."""
+        """Add a model's fields to a result. A fault of the fit outranks a cut window, but not silence."""
         before = result["status"]
         result.update(fields)
         if before != "ok" and (before != "truncated" or result["status"] == "ok"):

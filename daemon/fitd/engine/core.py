@@ -14,7 +14,10 @@ from fitd.engine.source import Source
 class Engine:
     def __init__(self, config: Config, run: str, outside: Outside) -> None:
         self.config, self.run, self.outside = config, run, outside
-        self.feeds = {name: (SlowFeed if fit.design().needs_rows else Feed)(name, run, fit, config.limits, outside) for name, fit in config.fits.items()}
+        self.feeds = {
+            name: (SlowFeed if fit.design().needs_rows else Feed)(name, run, fit, config.limits, outside)
+            for name, fit in config.fits.items()
+        }
         self.sources = {
             name: Source(
                 name, options, [self.feeds[fit] for fit in config.fits_of(name)], config.limits, outside

@@ -16,6 +16,8 @@ from fitd.results import WINDOW, Reporter
 _JOB_WINDOWS, _JOB_ROWS = 64, 50_000  # a job takes windows until it has this many, or this many rows
 _BACKLOG_WINDOWS, _BACKLOG_ROWS = 20_000, 5_000_000
 
+_Outcome = tuple[list[Fields | None], dict[int, Any]]  # the fits, and what the reader remembers
+
 _readers: dict[str, Reader] = {}  # in a worker
 
 
@@ -27,7 +29,7 @@ class _Order(NamedTuple):
 
 def fit_windows(
     model: Model, layout: Layout, windows: list[tuple[int, dict[str, Any]]], memory: dict[int, Any]
-) -> tuple[list[Fields | None], dict[int, Any]]:
+) -> _Outcome:
     """Runs in a worker."""
     if (reader := _readers.get(repr(model))) is None:
         reader = _readers[repr(model)] = model.reader(layout)
@@ -119,7 +121,7 @@ class Jobs:
         order.deliver(order.result)
         return True
 
-    def _finish(self, job: dict[int, list[_Order]], outcome: Any) -> None:
+    def _finish(self, job: dict[int, list[_Order]], outcome: _Outcome | None) -> None:
         """The outcome is None if the worker failed."""
         self._jobs -= 1
         fits, memory = outcome or ([], {})

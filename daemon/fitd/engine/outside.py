@@ -11,7 +11,7 @@ class Outside:
     complain: Callable[[str, str], None]  # who, and about what
     now: float = 1.0  # seconds on a steady clock, above zero; set before each call of the engine
     # Runs a task that can be pickled, and later passes its answer to the second function.
-    run_job: Callable[[Callable[[], Any], Callable[[Any], None]], None] = lambda task, finish: finish(task())  # noqa: E731
+    run_job: Callable[[Callable[[], Any], Callable[[Any], None]], None] = lambda task, finish: finish(task())
     workers: int = 1
 
 

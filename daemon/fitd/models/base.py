@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field as Bounds
 from pydantic import model_validator
 
+from fitd.models.alert import ALERT_FIELDS, Alert
 from fitd.numerics.compiler import Floats
 from fitd.numerics.elimination import HELD, SOLVED, UNFIXED
 from fitd.numerics.layout import Layout
@@ -76,6 +77,8 @@ class Model(SampleOptions, WindowOptions, ABC):
     """The model's fields to publish. Unset: all."""
     stale_after: Seconds | None = None
     """Silence after which a stale result goes out. Unset: ten of the key's usual gaps, and at least 5 s."""
+    alert: Alert | None = None
+    """A limit to forecast, such as {above = 100, within = "1h"}, where x is time."""
 
     @abstractmethod
     def design(self) -> Design: ...
@@ -86,6 +89,11 @@ class Model(SampleOptions, WindowOptions, ABC):
     @abstractmethod
     def blank(self) -> Fields:
         """The model's fields before there is a fit."""
+
+    @property
+    def is_linear(self) -> bool:
+        """In its coefficients."""
+        return False
 
     @property
     def uses_time(self) -> bool:
@@ -120,9 +128,15 @@ class Model(SampleOptions, WindowOptions, ABC):
             raise ValueError(
                 f"this {self.model} fit needs its samples, which forgetting doesn't keep: use a window"
             )
+        if self.alert and not (design.timed and design.spanned == 1):
+            raise ValueError("alert: needs a fit whose one x is time, to forecast from")
+        if self.detect_change and (self.tumbling or not self.is_linear):
+            raise ValueError(
+                "detect_change: needs a model that is linear in coef, in a window that doesn't tumble"
+            )
         if self.tumbling and self.max_rate:
             raise ValueError("max_rate and tumbling don't go together: it would drop whole windows")
-        known = [*self.blank(), *PANE_FIELDS, *HEADER_FIELDS]
+        known = [*self.blank(), *PANE_FIELDS, *ALERT_FIELDS, *HEADER_FIELDS]
         for name in self.fields or ():
             if name not in known:
                 raise ValueError(f"fields: results have no {name!r}; {suggest(name, known)}")

@@ -1,34 +1,54 @@
 """What the models that are linear in their coefficients share."""
 
 import math
-from abc import abstractmethod
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field as Bounds
 
 from fitd.models.base import STATUSES, Fields, Reader, nil_for_unknown
-from fitd.models.loss import WithLoss
-from fitd.numerics import regression as kernel
+from fitd.models.penalty import WithPenalty
+from fitd.numerics import answers as kernel
 from fitd.numerics.compiler import Floats
-from fitd.numerics.elimination import SOLVED, make_system
+from fitd.numerics.elimination import SOLVED
 from fitd.numerics.holding import THROUGH_ORIGIN
 from fitd.numerics.layout import Layout
+from fitd.numerics.losses import HUBER, KINDS, SQUARED, TUKEY
 from fitd.numerics.pointer import by_pointer
 from fitd.numerics.readings import Readings
+from fitd.numerics.regression import read_regressions
 from fitd.samples.fields import Field
 from fitd.samples.options import Name
 
 _STATISTICS = ("stderr", "cov", "residual_std", "r2", "n_eff", "rank", "condition", "loglik", "aic", "bic")
 _WITH_ONE_X = ("origin", "origin_low", "rate", "x_range")
+_ROBUST_VARIANCE = {HUBER: 0.865, TUKEY: 0.798}  # E ψ² / E ψ′ in Gaussian noise
 
 
-class Regression(WithLoss):
+class Regression(WithPenalty):
     y: Name | Annotated[list[Name], Bounds(min_length=1)]
     """The field to fit. A list gives the key topic/field for each."""
 
-    @abstractmethod
-    def names(self) -> list[str]:
-        """Of the published coefficients."""
+    @property
+    def is_linear(self) -> bool:
+        return True
+
+    @property
+    def weighing(self) -> int:
+        return KINDS.get(str(self.loss), SQUARED) if self.is_fading else SQUARED
+
+    def question(self) -> kernel.Question:
+        return kernel.Question(
+            form=self.design().form,
+            origin=self.origin_of_x(),
+            known_noise=self.sigma is not None,
+            basis=np.empty((0, 0), np.complex128),
+            chooses_degree=False,
+            penalty=self.penalty_matrix(),
+            ridge=self.ridge,
+            total=self.method == "tls",
+            robust_variance=_ROBUST_VARIANCE.get(self.weighing, 0.0),
+        )
 
     def origin_of_x(self) -> float:
         """NaN stands for the newest sample's x."""
@@ -55,15 +75,13 @@ class RegressionReader(Reader):
     def __init__(self, model: Regression, layout: Layout) -> None:
         super().__init__()
         self._layout, self._names = layout, model.names()
-        self._question = kernel.Question(model.design().form, model.origin_of_x(), model.sigma is not None)
-        self._solver = by_pointer(
-            kernel.Solver(layout, self._question, make_system(layout), kernel.make_scratch(layout))
-        )
+        self._question = model.question()
+        self._solver = by_pointer(kernel.make_solver(layout, self._question))
         self._first = int(self._question.form == THROUGH_ORIGIN)  # the first term that is published
 
     def _solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
         answers = kernel.make_answers(self._layout, len(readings.marks), statistics)
-        kernel.read_regressions(self._solver, readings, answers)
+        read_regressions(self._solver, readings, answers)
         return answers
 
     def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
@@ -90,7 +108,7 @@ class RegressionReader(Reader):
         root: list[list[float]],
     ) -> Fields:
         verdict, rank, value, rate, origin, origin_low, condition, noise_std, r2, n_eff, *rest = numbers
-        loglik, aic, bic, dof, noise, x_min, x_max = rest
+        loglik, aic, bic, dof, noise, x_min, x_max, degree = rest
         coef, stderr, local_coef, center = vectors
         coef, stderr = coef[self._first :], stderr[self._first :]
         has_spread = verdict == SOLVED and math.isfinite(root[-1][-1])
@@ -119,6 +137,8 @@ class RegressionReader(Reader):
                 "noise": noise,
             },
         }
+        if self._question.chooses_degree:
+            fields["degree"] = int(degree)
         if self._layout.spanned:
             fields.update(origin=origin, origin_low=origin_low, rate=rate, x_range=[x_min, x_max])
         if not math.isfinite(sum(numbers) + sum(coef) + sum(stderr) + sum(local_coef)):

@@ -1,4 +1,4 @@
-"""Minimise Σ f·w·(y − φ·c)² from a summary, by eliminating one term at a time in double-double.
+"""Minimise Σ f·w·(y − φ·c)², plus any penalty, by eliminating one term at a time in double-double.
 
 Row j of V is term j less its fit by the terms eliminated before it, and the pivot Dⱼ is the information in
 that remainder. So G⁻¹ = Σ VⱼVⱼᵀ/Dⱼ, y's row of V holds the solution, and the row of a term that was left
@@ -11,8 +11,7 @@ import numpy as np
 
 from fitd.numerics.compiler import Floats, Ints, Wides, inner
 from fitd.numerics.layout import CENTER, Layout, entry
-from fitd.numerics.summary import move
-from fitd.numerics.wide import add, add_product, div, mul
+from fitd.numerics.wide import Wide, add, add_product, div, mul
 
 WAITING, SOLVED, ABSENT, HELD, UNFIXED = range(5)  # what became of a term
 
@@ -23,11 +22,14 @@ LEAST_PIVOT = MAX_CONDITION**-2  # as a share of the term's own sum of squares
 class System(NamedTuple):
     """Working space, and afterwards the answer."""
 
-    gram: Wides  # lower triangle
+    penalty: Wides  # in: P, a quadratic form in (c, −1)
+    original: Wides  # G + strength·P
+    gram: Wides  # the same as it is worked on; lower triangle
     rows: Wides  # V
     column: Wides
     coef: Wides  # of the centred terms
     pivots: Floats  # D; 0 where it is rounding alone
+    remaining: Floats  # the objective after each term
     fates: Ints
     floors: Floats  # in: a term with a smaller pivot is held
     kept: Wides  # in: the coefficient that it is held at
@@ -36,11 +38,11 @@ class System(NamedTuple):
 
 def make_system(layout: Layout) -> System:
     n = layout.terms
-    gram, rows = np.zeros((2, n, n), np.complex128)
+    penalty, original, gram, rows = np.zeros((4, n, n), np.complex128)
     column, coef, kept = np.zeros((3, n), np.complex128)
-    return System(
-        gram, rows, column, coef, np.zeros(n), np.zeros(n, np.int64), np.zeros(n), kept, np.zeros(n)
-    )
+    pivots, remaining, floors, origin = np.zeros((4, n))
+    fates = np.zeros(n, np.int64)
+    return System(penalty, original, gram, rows, column, coef, pivots, remaining, fates, floors, kept, origin)
 
 
 @inner
@@ -58,24 +60,37 @@ def rounding_floor(layout: Layout, summary: Wides, term: int) -> float:
 
 
 @inner
-def solve(layout: Layout, intercept: bool, summary: Wides, least_pivot: float, system: System) -> float:
-    """Fill in the system, and return Σ f·w·r². Without an intercept the summary is moved to zero."""
+def solve(
+    layout: Layout,
+    intercept: bool,
+    summary: Wides,
+    system: System,
+    strength: Wide,
+    degree: int,
+    least_pivot: float,
+) -> Wide:
+    """Fill in the system, leaving out powers above the degree, and return the least objective.
+
+    Without an intercept, the summary must be about zero.
+    """
     y = layout.terms - 1
-    if not intercept:
-        move(layout, summary, system.origin)
     for i in range(layout.terms):
         system.fates[i] = WAITING
         for j in range(layout.terms):
-            system.gram[i, j] = summary[layout.gram + entry(layout.degree, i, j)]
+            value = summary[layout.gram + entry(layout.degree, i, j)]
+            if strength.real:
+                value = add_product(value, strength, system.penalty[i, j])
+            system.gram[i, j] = system.original[i, j] = value
             system.rows[i, j] = 1.0 if i == j else 0.0
     for term in range(y):
-        pivot = system.gram[term, term].real
-        if pivot <= max(
-            least_pivot * own_squares(layout, summary, term), rounding_floor(layout, summary, term)
-        ):
+        pivot, own = (
+            system.gram[term, term].real,
+            max(own_squares(layout, summary, term), system.original[term, term].real),
+        )
+        if pivot <= max(least_pivot * own, rounding_floor(layout, summary, term)):
             pivot = 0.0
         system.pivots[term] = pivot
-        if term == 0 and not intercept:
+        if (term == 0 and not intercept) or degree < term <= layout.degree:
             system.fates[term] = ABSENT
         elif 1 < term <= layout.degree and system.fates[term - 1] != SOLVED:
             system.fates[term] = system.fates[term - 1]
@@ -85,6 +100,7 @@ def solve(layout: Layout, intercept: bool, summary: Wides, least_pivot: float, s
             system.fates[term] = UNFIXED
         else:
             _eliminate(system, term)
+        system.remaining[term] = system.gram[y, y].real
     for term in range(y):
         system.coef[term] = -system.rows[y, term]
     system.coef[0] = add(system.coef[0], summary[CENTER + layout.columns - 1])
@@ -109,7 +125,7 @@ def _eliminate(system: System, term: int) -> None:
 
 
 @inner
-def _apply_holds(system: System, y: int) -> float:
+def _apply_holds(system: System, y: int) -> Wide:
     squares = system.gram[y, y]
     for i in range(y):
         if system.fates[i] == HELD:
@@ -119,7 +135,7 @@ def _apply_holds(system: System, y: int) -> float:
                 if system.fates[j] == HELD:
                     slope = add_product(slope, system.kept[j], system.gram[max(i, j), min(i, j)])
             squares = add_product(squares, system.kept[i], slope)
-    return float(squares.real)
+    return complex(squares)
 
 
 @inner

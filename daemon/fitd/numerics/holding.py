@@ -7,9 +7,10 @@ A term is held while its information is under FAINT of that level.
 A regression's information is its pivots, which don't depend on the origin; a line's is its spread.
 """
 
-from fitd.numerics.compiler import Floats, Wides, inner
+from fitd.numerics.compiler import Floats, Wides, inner, spliced
 from fitd.numerics.elimination import LEAST_PIVOT, System, own_squares, shift_powers, solve
 from fitd.numerics.layout import CENTER, TIME, Layout, entry
+from fitd.numerics.summary import move
 from fitd.numerics.wide import sub
 
 FAINT = 1e-6
@@ -35,6 +36,17 @@ def load_hold(layout: Layout, form: int, summary: Wides, hold: Floats, scale: fl
         shift_powers(system.kept, layout.degree, sub(summary[CENTER], complex(hold[KEPT, 0])))
 
 
+@spliced
+def solve_holding(
+    layout: Layout, form: int, summary: Wides, hold: Floats, scale: float, system: System
+) -> float:
+    """Plain least squares, for a window's own use. Returns Σ f·w·r²."""
+    if form == THROUGH_ORIGIN:
+        move(layout, summary, system.origin)
+    load_hold(layout, form, summary, hold, scale, system)
+    return solve(layout, form == WITH_INTERCEPT, summary, system, 0j, layout.degree, LEAST_PIVOT).real
+
+
 @inner
 def total_spread(layout: Layout, summary: Wides) -> float:
     spread = 0.0
@@ -54,8 +66,7 @@ def review(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float
                 for j in range(i + 1):
                     hold[KEPT, i * (i + 1) // 2 + j] = summary[layout.gram + entry(1, i + 1, j + 1)].real
         return
-    load_hold(layout, form, summary, hold, scale, system)
-    solve(layout, form == WITH_INTERCEPT, summary, LEAST_PIVOT, system)
+    solve_holding(layout, form, summary, hold, scale, system)
     hold[KEPT, 0] = summary[CENTER].real
     for term in range(1, layout.terms - 1):
         # Time never stands idle: less information about it only means another sample rate.

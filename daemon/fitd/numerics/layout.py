@@ -6,7 +6,7 @@ itself, and the *terms* are [1, u, u², …, u^degree, z₁, …, zₘ]. For a r
 
 from typing import NamedTuple
 
-from fitd.numerics.compiler import inner
+from fitd.numerics.compiler import Floats, inner
 
 WEIGHT, TIME_LOW, TIME = range(3)
 
@@ -51,3 +51,9 @@ def entry(degree: int, i: int, j: int) -> int:
     if i <= degree:
         return i + j
     return 2 * degree + 1 + (i * (i + 1) - (degree + 1) * (degree + 2)) // 2 + j
+
+
+@inner
+def first_column(layout: Layout, row: Floats) -> complex:
+    """u, with its low part if it is the time."""
+    return complex(row[layout.first_column], row[TIME_LOW] if layout.first_column == TIME else 0.0)

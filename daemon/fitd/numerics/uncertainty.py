@@ -1,14 +1,14 @@
 """How far to trust a solved system.
 
-W has the rows Vⱼ/√Dⱼ, so G⁻¹ = WᵀW. Under forgetting the spread of the estimate is G⁻¹HG⁻¹ = WᵀMW with
+W has the rows Vⱼ/√Dⱼ, so G⁻¹ = WᵀW. Under forgetting or a penalty the spread is G⁻¹HG⁻¹ = WᵀMW with
 M = WHWᵀ. All cancellation is in V and M, which are taken in double-double; float64 serves for the rest.
 """
 
 import math
 
 from fitd.numerics.compiler import Floats, Wides, inner
-from fitd.numerics.elimination import SOLVED, System, own_squares
-from fitd.numerics.layout import FADED, FADED_CUBED, FADED_SQUARED, Layout, entry
+from fitd.numerics.elimination import SOLVED, System
+from fitd.numerics.layout import FADED, FADED_CUBED, FADED_SQUARED
 from fitd.numerics.wide import add_product
 
 
@@ -35,12 +35,12 @@ def degrees_of_freedom(summary: Wides, freedom: float) -> float:
 
 
 @inner
-def condition(layout: Layout, summary: Wides, system: System, whitening: Floats, squares: Floats) -> float:
+def condition(system: System, whitening: Floats, squares: Floats) -> float:
     """The 2-norm condition of the solved terms, centred and scaled to unit length. `squares` is scratch."""
     k, product = len(whitening), 1.0
     matrix, lengths = squares[0], squares[3, 0]
     for i in range(k):
-        lengths[i] = math.sqrt(own_squares(layout, summary, i))
+        lengths[i] = math.sqrt(system.original[i, i].real)
     for inverse in range(2):
         for i in range(k):
             for j in range(k):
@@ -50,9 +50,7 @@ def condition(layout: Layout, summary: Wides, system: System, whitening: Floats,
                         for row in range(max(i, j), k):
                             value += (whitening[row, i] * lengths[i]) * (whitening[row, j] * lengths[j])
                     else:
-                        value = (
-                            summary[layout.gram + entry(layout.degree, i, j)].real / lengths[i] / lengths[j]
-                        )
+                        value = system.original[i, j].real / lengths[i] / lengths[j]
                 matrix[i, j] = value
         product *= _largest_eigenvalue(matrix, squares[1], squares[2])
     return math.sqrt(product)
@@ -84,14 +82,14 @@ def _largest_eigenvalue(matrix: Floats, power: Floats, square: Floats) -> float:
 
 
 @inner
-def sandwich(layout: Layout, summary: Wides, system: System, root: Floats, middle: Floats) -> float:
-    """Turn root = W into CᵀW, where M = CCᵀ, and return tr G⁻¹H = tr M."""
-    k, second, trace = len(root), layout.gram + layout.entries, 0.0
+def sandwich(filling: Wides, system: System, root: Floats, middle: Floats) -> float:
+    """Turn root = W into CᵀW, where M = CCᵀ and H is the filling, and return tr G⁻¹H = tr M."""
+    k, trace = len(root), 0.0
     for a in range(k):
         for i in range(a + 1):
             total = 0j
             for j in range(a + 1):
-                total = add_product(total, summary[second + entry(layout.degree, i, j)], system.rows[a, j])
+                total = add_product(total, filling[i, j], system.rows[a, j])
             system.column[i] = total
         for b in range(a + 1):
             total = 0j

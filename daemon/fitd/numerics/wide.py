@@ -5,6 +5,7 @@ arithmetic on it; multiplying by a real power of two is the one exception. A flo
 The error of a sum is about 1e-32 of its larger operand, which is what a Gram matrix needs.
 """
 
+from fractions import Fraction
 from typing import TypeVar
 
 from fitd.numerics.compiler import inner
@@ -12,6 +13,10 @@ from fitd.numerics.lanes import Lanes, first, fma, fold
 
 Wide = complex
 Part = TypeVar("Part", float, Lanes)
+
+
+def from_fraction(value: Fraction) -> Wide:
+    return complex(value, value - Fraction(float(value)))
 
 
 @inner

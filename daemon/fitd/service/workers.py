@@ -52,7 +52,9 @@ class Workers:
 
 def _start_worker() -> None:
     os.nice(10)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the daemon ends its own
+    signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # Ctrl-C reaches the whole group, and the daemon ends its own
     threading.Thread(target=_end_with_daemon, daemon=True).start()
 
 

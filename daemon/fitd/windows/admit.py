@@ -16,8 +16,9 @@ from fitd.windows.jumps import begin_jump, judge_jump
 from fitd.windows.rule import FADING, MAX_TERM, MESSAGES, SAMPLES, SECONDS, SLIDING, TUMBLING, whole_spans
 from fitd.windows.store import BEFORE_JUMP, Bank, copy_row, relocate
 from fitd.windows.sums import is_expired, newest_clock, newest_scale, newest_time, settle, summarise, time_of
+from fitd.windows.watch import SCALE, STATE, examine, renew_if_due
 
-DONE, READINGS_DUE, ARENA_FULL, JUMPED_BACK = range(4)  # why `admit` returned
+DONE, READINGS_DUE, ARENA_FULL, JUMPED_BACK, CHANGED = range(5)  # why `admit` returned
 UNTOUCHED, PROBED, SAMPLED = range(3)  # what a run did to its key
 AS_DUE, EACH_ROW, EACH_RUN = range(3)  # when to take readings
 
@@ -29,6 +30,7 @@ PROGRESS = np.dtype(
             "row",
             "readings",  # taken and not yet collected
             "wanted",  # rows of arena, after ARENA_FULL
+            "examined",  # rows that the watch has seen
             "samples",
             "bad_samples",
             "late",
@@ -69,6 +71,12 @@ def admit(bank: Bank, progresses: Records, rows: Floats, slots: Ints, stops: Int
                 if ahead < 0 and is_expired(rule, key, newest_time(bank, slot), time_of(rows, row)):
                     progress.late += 1
                 else:
+                    if (rule.loss or rule.detects) and progress.examined <= row:
+                        progress.examined = row + 1
+                        if not key.jumped:
+                            renew_if_due(bank, slot)
+                        if examine(bank, slot, rows[row], 0 <= ahead <= rule.max_jump and not key.jumped):
+                            return CHANGED
                     if rule.kind >= TUMBLING or ahead > rule.max_jump:
                         _advance(bank, slot, rows, ahead, progress)
                     key.messages += effects[run] != SAMPLED
@@ -263,6 +271,7 @@ def _take(bank: Bank, slot: int, progress: Record) -> Record:
         copy_row(store.holds[slot], part, readings.holds[i], part)
     mark.slot, mark.row, mark.pane, mark.truncated = slot, -1, key.pane, key.truncated
     mark.start, mark.stop = key.start, key.stop if rule.keeps_rows else key.start
+    mark.noise = store.watches[slot, STATE, SCALE] if rule.loss else 0.0
     mark.scale = newest_scale(bank, slot, readings.sums[i, EPOCH])
     counted = key.accepted if rule.clock == SAMPLES else key.messages
     mark.complete = rule.kind == SLIDING and (

@@ -11,13 +11,24 @@ from fitd.numerics.layout import Layout
 from fitd.numerics.pointer import by_pointer
 from fitd.numerics.readings import Readings
 from fitd.numerics.summary import make_block
-from fitd.windows.admit import ARENA_FULL, AS_DUE, DONE, EACH_ROW, EACH_RUN, JUMPED_BACK, PROGRESS, admit
+from fitd.windows.admit import (
+    ARENA_FULL,
+    AS_DUE,
+    CHANGED,
+    DONE,
+    EACH_ROW,
+    EACH_RUN,
+    JUMPED_BACK,
+    PROGRESS,
+    admit,
+)
 from fitd.windows.rule import MESSAGES, SLIDING, Rule
 from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
+from fitd.windows.watch import watch_shape
 
 _READINGS = 256  # taken between calls of the model
 _STEPPED = 3  # messages in a row that jump back when the clock has stepped
-_PER_KEY = ("keys", "sums", "points", "holds")
+_PER_KEY = ("keys", "sums", "points", "holds", "watches")
 
 
 class Runs(NamedTuple):
@@ -40,6 +51,7 @@ class Listener(NamedTuple):
 
     due: Callable[[Readings], None]
     clock_reset: Callable[[int], None]
+    changed: Callable[[int], None]
     traced: Callable[[Readings], None] | None = None  # if given, it gets a reading after every row
 
 
@@ -48,7 +60,8 @@ class WindowBank:
         self.rule, self.layout = rule, layout
         numbered = rule.kind == SLIDING and rule.clock == MESSAGES
         self.width = layout.first_column + layout.columns + numbered
-        store = make_store(layout, self.width, 1)
+        self._watch_shape = watch_shape(layout.terms) if rule.loss or rule.detects else (0, 0)
+        store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
         self._scratch = make_block(layout), make_system(layout), store.sums[0].copy()
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
@@ -74,7 +87,7 @@ class WindowBank:
         counts, progress = _make_progress(rows_are_messages, EACH_ROW if listener.traced else AS_DUE)
         while True:
             why = admit(self._bank, progress, *runs)
-            run, row, readings, wanted, *tally, _, _ = counts.tolist()
+            run, row, readings, wanted, _, *tally, _, _ = counts.tolist()
             if readings:
                 progress["readings"] = 0
                 _deliver(self._readings.first(readings), listener)
@@ -82,6 +95,8 @@ class WindowBank:
                 return Tally(*tally)
             if why == ARENA_FULL:
                 self._repack(runs.slots[run], wanted)
+            elif why == CHANGED:
+                listener.changed(int(runs.slots[run]))
             elif why == JUMPED_BACK:
                 message = runs.rows[row : row + 1 if rows_are_messages else runs.stops[run]]
                 self._note_jump_back(int(runs.slots[run]), message, listener, rows_are_messages)
@@ -138,13 +153,16 @@ class WindowBank:
             "sums": None if self.rule.keeps_rows else store.sums[slots],
             "points": store.points[slots],
             "holds": store.holds[slots],
+            "watches": store.watches[slots],
             "jumped_back": [[i, self._behind[slots[i]]] for i in np.flatnonzero(keys["behind"]).tolist()],
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Into the first slots of a new bank."""
         live = saved["row_counts"]
-        self.store = make_store(self.layout, self.width, len(live))._replace(rows=saved["rows"].copy())
+        self.store = make_store(self.layout, self.width, self._watch_shape, len(live))._replace(
+            rows=saved["rows"].copy()
+        )
         keys = self.store.keys
         for name, _ in LASTING_FIELDS:
             keys[name] = saved[name]
@@ -155,7 +173,8 @@ class WindowBank:
             raise ValueError("its rows don't match its keys")
         if not self.rule.keeps_rows:
             self.store.sums[:] = saved["sums"]
-        self.store.points[:], self.store.holds[:] = saved["points"], saved["holds"]
+        for name in ("points", "holds", "watches"):
+            getattr(self.store, name)[:] = saved[name]
         self._behind = dict(saved["jumped_back"])
         self._move_arena(live.copy())
 

@@ -2,10 +2,12 @@
 
 import math
 from fractions import Fraction
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fitd.numerics.losses import SQUARED
+from fitd.numerics.wide import from_fraction
 from fitd.options import Options, Seconds, Span, SpanOption
 from fitd.windows.rule import (
     ALL,
@@ -36,6 +38,8 @@ class WindowOptions(Options):
     """A time this far from the newest is a jump. Unset: half the window, or one half-life."""
     every: SpanOption | None = None
     """Publish each N samples, each duration of sample time, or each "message". Unset: on any change."""
+    detect_change: Literal["report", "reset"] | None = None
+    """Give a `change` event when the residuals show a shift; "reset" also starts afresh."""
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
@@ -78,6 +82,11 @@ class WindowOptions(Options):
     def is_fading(self) -> bool:
         return self.span is not None and self.window is None
 
+    @property
+    def weighing(self) -> int:
+        """The loss by which the window weighs each sample as it comes."""
+        return SQUARED
+
     def describe_window(self) -> str:
         if self.window:
             return f"{'each' if self.tumbling else 'last'} {self.window}"
@@ -100,10 +109,11 @@ class WindowOptions(Options):
             reads_rows=needs_rows or (keeps_rows and wants_rows),
             max_rows=max_rows,
             form=form,
+            loss=self.weighing,
+            detects=self.detect_change is not None,
             max_u=MAX_TERM ** (1 / max(degree, 1)),
         )
 
 
 def _wide(span: Span | None) -> complex:
-    amount = span.amount if span else Fraction(1)
-    return complex(amount, amount - Fraction(float(amount)))
+    return from_fraction(span.amount) if span else 1 + 0j

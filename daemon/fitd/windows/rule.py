@@ -23,6 +23,8 @@ class Rule(NamedTuple):
     reads_rows: bool  # the model looks at them, so they must stay put while a reading is out
     max_rows: int
     form: int  # see `holding`
+    loss: int  # see `losses`; unless it is SQUARED, each sample is weighed as it comes
+    detects: bool  # changes of the model
     max_u: float  # keeps the highest power within MAX_TERM
 
 

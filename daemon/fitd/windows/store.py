@@ -24,7 +24,7 @@ from fitd.windows.rule import Rule
 STRIDE = 32  # rows between cached suffix sums
 BEFORE_JUMP = 2  # in `points`, after those of a reading: the newest sample before an unconfirmed jump
 
-# What a checkpoint keeps, beside the rows, sums, points and holds.
+# What a checkpoint keeps, beside the rows, sums, points, holds and watches.
 LASTING_FIELDS = [
     ("accepted", np.int64),  # samples so far
     ("messages", np.int64),  # messages so far that held a sample
@@ -55,6 +55,7 @@ class Store(NamedTuple):
     sums: Wides
     points: Floats
     holds: Floats
+    watches: Floats  # see `watch`
     rows: Floats
     suffixes: Wides
     used: Ints  # one number: where the arena's free space starts
@@ -72,12 +73,15 @@ class Bank(NamedTuple):
     summary: Wides  # scratch
 
 
-def make_store(layout: Layout, width: int, slots: int) -> Store:
+def make_store(layout: Layout, width: int, watch_shape: tuple[int, int], slots: int) -> Store:
     keys = np.zeros(slots, KEY)
     sums = np.zeros((slots, layout.size), np.complex128)
     holds = np.zeros((slots, HOLD_ROWS, hold_width(layout)))
     points = np.zeros((slots, BEFORE_JUMP + 1, width))
-    return Store(keys, sums, points, holds, np.empty((0, width)), sums[:0].copy(), np.zeros(1, np.int64))
+    watches = np.zeros((slots, *watch_shape))
+    return Store(
+        keys, sums, points, holds, watches, np.empty((0, width)), sums[:0].copy(), np.zeros(1, np.int64)
+    )
 
 
 def make_readings(store: Store, count: int) -> Readings:
