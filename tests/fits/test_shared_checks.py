@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import oracle
 from fitd import Fit
@@ -41,6 +42,18 @@ class LeastSquares(NamedTuple):
         return max(oracle.error(result.coef, coef, sizes), oracle.error(found, exact))
 
 
+class LeastAbsolute(LeastSquares):
+    def solve(self, held):
+        """linprog finds the rows that the fit goes through: those whose multiplier is not at a bound."""
+        terms = np.array([self.terms(row, held.newest) for row in held.rows])
+        columns = (terms - [0, *terms[0, 1:]]).T.astype(float)
+        y = np.array([row["y"] for row in held.rows], float)
+        multipliers = linprog(-y, A_eq=columns, b_eq=np.zeros(len(columns)), bounds=(-1, 1)).x
+        pins = [held.rows[i] for i in np.argsort(np.abs(multipliers))[: terms.shape[1]]]
+        coef, _ = super().solve(held._replace(rows=pins, fades=[1] * len(pins)))
+        return coef, list(np.abs(terms).max(axis=0))
+
+
 class Perpendicular:
     def solve(self, held, towards):
         normal, d, centroid, rms = oracle.nearest_line([(r["x"], r["y"]) for r in held.rows], held.fades)
@@ -67,6 +80,7 @@ class Model(NamedTuple):
     judge: object
     tolerance: float = 1e-12
     enough: int = 4  # samples
+    needs_rows: bool = False  # so it is tried only in sliding and tumbling windows
 
 
 def powers(x, degree):
@@ -105,6 +119,12 @@ MODELS = {
         LeastSquares(lambda row, _: [1, row["x"]], floats("x"), weight="w"),
         enough=3,
     ),
+    "one-norm": Model(
+        {"model": "linear", "x": ["x", "u"], "y": "y", "loss": "l1"},
+        "xuy",
+        LeastAbsolute(lambda row, _: [1, row["x"], row["u"]], floats("x", "u")),
+        needs_rows=True,
+    ),
     "line": Model({"model": "line", "points": ["x", "y"]}, "xy", Perpendicular(), enough=3),
 }
 
@@ -128,7 +148,8 @@ WINDOWS = {
 
 
 def over(pairs):
-    return pytest.mark.parametrize(("model", "window"), list(pairs))
+    fitting = [pair for pair in pairs if "window" in WINDOWS[pair[1]][0] or not MODELS[pair[0]].needs_rows]
+    return pytest.mark.parametrize(("model", "window"), fitting)
 
 
 everywhere = over((model, window) for model in MODELS for window in WINDOWS)
@@ -266,7 +287,11 @@ def test_a_spike_is_gone_the_moment_it_leaves(model, rng):
 @over(
     [
         *((model, "all") for model in MODELS),
-        *zip(cycle(MODELS), (window for window in WINDOWS if window not in ("all", "last-25-messages"))),
+        *((model, "last-200") for model in MODELS if MODELS[model].needs_rows),
+        *zip(
+            cycle(model for model in MODELS if not MODELS[model].needs_rows),  # no refit of 100,000 panes
+            (window for window in WINDOWS if window not in ("all", "last-25-messages")),
+        ),
     ]
 )
 def test_ten_million_samples_do_not_drift(model, window, rng):

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from fitd.models.base import Model, Reader
+from fitd.models.robust import RobustReader
 from fitd.numerics.layout import Layout
-from fitd.options import OptionError, suggest
+from fitd.options import suggest
 
 _NAMES = ("squared", "huber", "tukey", "l1", "max")
 _NORMS = {1: "l1", 2: "squared", math.inf: "max"}
@@ -38,6 +39,4 @@ class WithLoss(Model):
 
     def under_loss(self, least_squares: Reader, layout: Layout) -> Reader:
         """The reader of a regression under this loss."""
-        if self.loss_needs_rows:
-            raise OptionError(f"loss: {self.loss!r} has no solver")
-        return least_squares
+        return RobustReader(self, layout, self.loss, least_squares) if self.loss_needs_rows else least_squares
