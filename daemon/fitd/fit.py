@@ -20,7 +20,6 @@ from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
 from fitd.samples.table import MAX_PLAIN_SECONDS
-from fitd.samples.values import ABSENT
 from fitd_client import Result
 
 _PLAIN = frozenset([float, int, np.float64])
@@ -52,12 +51,14 @@ class Fit:
         self._collector = _Collector()
         self._fitting = Fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
         self._collector.fitting = self._fitting
-        self._unseen = [field for intake in self._fitting.intakes for field in intake.fields()]
+        self._names_checked = False
         self._has_one_key = not self._model.by and None in self._model.design().columns
         self._waiting: list[Record] = []
         self._arrivals: list[float] = []
         self._may_wait = False  # until the fields' names have been checked
-        needs_time = self._model.uses_time and self._model.time != "arrival"
+        needs_time = (
+            any(intake.uses_time for intake in self._fitting.intakes) and self._model.time != "arrival"
+        )
         self._time_limit = (math.inf if self._model.time_unit else MAX_PLAIN_SECONDS) if needs_time else None
         if self._has_one_key:
             self._fitting.keys.slot_for("")
@@ -68,9 +69,11 @@ class Fit:
 
     @property
     def counters(self) -> dict[str, int]:
-        """How many rows were accepted, skipped, too late for the window, or taken back as strays."""
+        """How many rows were accepted, and how many were not, by cause."""
         self._catch_up()
-        return {name: self._fitting.counters[name] for name in ("samples", "bad_samples", "late", "strays")}
+        names = ["samples", "bad_samples", "late", "strays"]
+        names += ["filtered"] * bool(self._model.when) + ["unmatched"] * bool(self._model.join)
+        return {name: self._fitting.counters[name] for name in names}
 
     @property
     def complaint(self) -> str | None:
@@ -78,12 +81,18 @@ class Fit:
         self._catch_up()
         return self._collector.complaint
 
-    def update(self, data: Any) -> list[Result]:
+    def update(self, data: Any, topic: str | None = None) -> list[Result]:
         """Take one message: a map of numbers or arrays, a list of such maps, or a data frame.
 
         Returns the results that fell due through `every` or `tumbling`. Raises ValueError where the daemon
-        would refuse the message, or if a field has never been seen.
+        would refuse the message, or if a field has never been seen. With a `topic`, the rows are that join's.
         """
+        if topic is not None:
+            if topic.encode() not in self._fitting.joined_topics:
+                topics = [join.topic for join in self._model.join.values()]
+                raise ValueError(f"topic: this fit joins no {topic!r}; {suggest(topic, topics)}")
+            self._ingest(data, None, topic.encode())
+            return []
         if type(data) is dict and self._can_wait(data):
             self._waiting.append(data.copy())
             self._arrivals.append(time.time())
@@ -151,25 +160,25 @@ class Fit:
         changed.difference_update(slots.tolist())
         return results
 
-    def _ingest(self, data: Any, tracer: Callable[[Readings], None] | None) -> None:
+    def _ingest(self, data: Any, tracer: Callable[[Readings], None] | None, topic: bytes = b"") -> None:
         self._catch_up()
         records = [_record(item) for item in data] if isinstance(data, list) else [_record(data)]
         if not records:
             return
-        if self._unseen:
+        if not (self._names_checked or topic):
             self._check_names(records)
         now = time.time()
         batch = Batch(
-            records, [b""] * len(records), [0] * len(records) if len(records) > 1 else None, (now, now)
+            records, [topic] * len(records), [0] * len(records) if len(records) > 1 else None, (now, now)
         )
         if self._fitting.ingest(batch, rows_are_messages=True, tracer=tracer):
             raise ValueError(self._collector.refusal)
 
     def _check_names(self, records: list[Record]) -> None:
-        for field in self._unseen:
-            if all(value is ABSENT for value in field.values(records, None)):
+        for field in (field for intake in self._fitting.intakes for field in intake.fields(records)):
+            if not field.occurs(records):
                 raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
-        self._unseen = []
+        self._names_checked = True
         self._may_wait = not (self._model.every or self._model.tumbling)
 
     def _trace_of(self, readings: Readings) -> Trace:

@@ -10,14 +10,17 @@ from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.numerics.clock import space_out
 from fitd.numerics.compiler import Ints
-from fitd.numerics.layout import make_layout
+from fitd.numerics.layout import WEIGHT, make_layout
 from fitd.numerics.readings import Readings
 from fitd.results import Reporter
 from fitd.samples.batch import Batch
-from fitd.samples.intake import Intake, per_row, record_of, sort_into_runs
+from fitd.samples.derived import Verdict
+from fitd.samples.intake import Intake, sort_into_runs
 from fitd.samples.keys import REFUSED, UNLABELLED, Keys
-from fitd.samples.table import Table
+from fitd.samples.table import Table, per_row, record_of
+from fitd.windows.admit import SAMPLED
 from fitd.windows.bank import Listener, Runs, WindowBank, grown
+from fitd.windows.rule import MAX_TERM
 
 _PAUSED = -3  # the slot of a row that is passed over
 
@@ -57,6 +60,9 @@ class Fitting:
             Intake(model, self.keys, fields, [] if y is None else [y], model.uses_time, self.windows.width)
             for y, fields in design.columns.items()
         ]
+        self.joined_topics = {join.topic.encode() for join in model.join.values()}
+        self._derivers = [intake.deriver for intake in self.intakes if intake.deriver]
+        self._joiners = [joiner for deriver in self._derivers for joiner in deriver.joiners]
         self.counters: Counter[str] = Counter()
         self.paused: set[int] = set()
         self.all_paused = False  # and with it the keys yet to come
@@ -69,7 +75,10 @@ class Fitting:
     ) -> set[int]:
         """Returns the messages that were refused. A tracer gets a reading after every row."""
         refused: set[int] = set()
-        for intake in self.intakes:
+        if self.joined_topics:
+            refused = self._offer_references(batch)
+            batch = batch.select(lambda topic: topic not in self.joined_topics)
+        for intake in self.intakes if batch.records else ():
             table, sources, slot_a_row = intake.tabulate(batch)
             for record, cause in table.refused.items():
                 refused.add(batch.message_of(record))
@@ -77,8 +86,20 @@ class Fitting:
             if len(table.rows):
                 slots = self._find_slots(intake, batch, table, sources, slot_a_row)
                 self._admit(intake, batch, table, slots, slot_a_row, rows_are_messages, tracer)
+        for joiner in self._joiners:
+            joiner.references.settle()
         if refused:
             self.counters["bad_messages"] += len(refused)
+        return refused
+
+    def _offer_references(self, batch: Batch) -> set[int]:
+        refused: set[int] = set()
+        for joiner in self._joiners:
+            if (references := batch.select(joiner.topic.__eq__)).records:
+                refused |= joiner.offer(references, self._owner.complain)
+                self._owner.keys_touched(
+                    np.empty(0, np.int64), np.empty(0, np.int64)
+                )  # there is more to save
         return refused
 
     def _find_slots(self, intake: Intake, batch: Batch, table: Table, sources: Any, slot_a_row: bool) -> Ints:
@@ -90,7 +111,9 @@ class Fitting:
         if self.all_paused:
             self.paused.update(slots[slots >= 0].tolist())
         if self.paused:
-            slots[[slot in self.paused for slot in slots.tolist()]] = _PAUSED
+            are_paused = [slot in self.paused for slot in slots.tolist()]
+            self._forget_past(slots[are_paused])  # a lag must not reach across the gap
+            slots[are_paused] = _PAUSED
         if slots.min() < 0:
             self._count_homeless(intake, batch, table, slots if slot_a_row else per_row(table, slots))
         return slots
@@ -123,21 +146,56 @@ class Fitting:
             space_out(
                 table.rows, lengths, table.timings, row_slots, self._rows_received, self.model.sample_rate
             )
+        verdict = None
+        if intake.deriver:
+            row_slots = slots if slot_a_row else per_row(table, slots)
+            verdict = intake.deriver.derive(batch, table, row_slots, self._owner.complain)
         rows, slots, stops, order = sort_into_runs(batch, table, slots, slot_a_row)
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
         listener = self._listener._replace(traced=tracer) if tracer else self._listener
         tally = self.windows.admit(runs, listener, rows_are_messages)
+        skipped = tally.bad_samples - (self._count_excused(verdict, runs, order) if verdict else 0)
         self._owner.keys_touched(slots, runs.effects)
         self.counters["samples"] += tally.samples
         if tally.late or tally.strays:
             self.counters.update(late=tally.late, strays=tally.strays)
-        if tally.bad_samples:
-            self.counters["bad_samples"] += tally.bad_samples
+        if skipped:
+            self.counters["bad_samples"] += skipped
             row = tally.last_bad_row if order is None else order[tally.last_bad_row]
-            record = record_of(table, row)
-            self._owner.complain(
-                batch.topics[record], intake.tabulator.explain(batch, record, table.rows[row]), False
-            )
+            self._complain_of_row(intake, batch, table, verdict, row)
+
+    def _count_excused(self, verdict: Verdict, runs: Runs, order: Ints | None) -> int:
+        """The rows that the window skipped through no fault of theirs."""
+        filtered, unmatched = (
+            int(np.count_nonzero(verdict.filtered)),
+            int(np.count_nonzero(verdict.unmatched)),
+        )
+        self.counters["filtered"] += filtered
+        if unmatched:
+            self.counters["unmatched"] += unmatched
+            rows = np.flatnonzero(verdict.unmatched if order is None else verdict.unmatched[order])
+            runs.effects[runs.stops.searchsorted(rows, "right")] = SAMPLED  # their keys are not silent
+        return filtered + unmatched
+
+    def _complain_of_row(
+        self, intake: Intake, batch: Batch, table: Table, verdict: Verdict | None, row: int
+    ) -> None:
+        cause = None
+        if verdict and intake.deriver:
+            if not verdict.reportable[row]:
+                columns = table.rows[:, : self.windows.layout.first_column + self.windows.layout.columns]
+                usable = (np.abs(columns) <= MAX_TERM).all(axis=1) & (columns[:, WEIGHT] >= 0)
+                if not (others := np.flatnonzero(verdict.reportable & ~usable)).size:
+                    return
+                row = others[-1]
+            cause = intake.deriver.explain(batch, table, verdict, row)
+        record = record_of(table, row)
+        cause = cause or intake.tabulator.explain(batch, record, table.rows[row])
+        self._owner.complain(batch.topics[record], cause, False)
+
+    def _forget_past(self, slots: Ints) -> None:
+        for deriver in self._derivers:
+            deriver.past.forget(slots)
 
     def _report(self, readings: Readings) -> None:
         for slot, result in self.reporter.compose(readings, self.windows.store.rows):
@@ -172,6 +230,7 @@ class Fitting:
 
     def reset(self, slot: int) -> None:
         self.windows.clear(slot)
+        self._forget_past(np.array([slot]))
         self._closed.pop(slot, None)
         self.reporter.reader.memory.pop(slot, None)
         self.reporter.note(slot, "reset")
@@ -198,6 +257,7 @@ class Fitting:
             "closed": [[places[slot], result] for slot, result in self._closed.items()],
             "paused": [places[slot] for slot in self.paused],
             "all_paused": self.all_paused,
+            "derived": [deriver.save(slots) for deriver in self._derivers],
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -207,4 +267,6 @@ class Fitting:
         self._rows_received = saved["rows_received"].copy()
         self.reporter.reader.memory.update(saved["memory"])
         self._closed = {slot: self.reporter.adopt(result) for slot, result in saved["closed"]}
+        for deriver, state in zip(self._derivers, saved.get("derived", ()), strict=False):
+            deriver.restore(state)
         self.paused, self.all_paused = set(saved["paused"]), saved["all_paused"]

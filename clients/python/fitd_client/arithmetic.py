@@ -146,7 +146,7 @@ class _Builder:
                 self._refuse(node, "write a choice as where(condition, a, b)")
             case ast.Constant(value=str()) if self._stream:
                 self._refuse(node, 'text can only be compared with a field, as in mode == "run"')
-        self._refuse(node, f"this is not arithmetic; {_ALLOWED}")
+        return self._refuse(node, f"this is not arithmetic; {_ALLOWED}")
 
     def _apply(self, operation: Operation, operands: list[ast.expr], depth: int) -> _Term:
         return _applied(operation, *[self._term(operand, depth) for operand in operands])
@@ -217,7 +217,7 @@ class _Builder:
             case [of, ast.Constant(value=int() as rows)] if rows <= MAX_LAG and not node.keywords:
                 inner = _Builder(self._text, True).expression(of, self._source(of), depth)
                 return self._look_up(Lag(inner, int(rows)))
-        self._refuse(node, f"give lag a whole number of rows from 0 to {MAX_LAG}, as in lag(y, 1)")
+        return self._refuse(node, f"give lag a whole number of rows from 0 to {MAX_LAG}, as in lag(y, 1)")
 
     def _source(self, node: ast.expr) -> str:
         return self._text[node.col_offset : node.end_col_offset]

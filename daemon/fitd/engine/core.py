@@ -20,7 +20,12 @@ class Engine:
         }
         self.sources = {
             name: Source(
-                name, options, [self.feeds[fit] for fit in config.fits_of(name)], config.limits, outside
+                name,
+                options,
+                [self.feeds[fit] for fit in config.fits_of(name)],
+                [*self.feeds.values()],
+                config.limits,
+                outside,
             )
             for name, options in config.inputs.items()
         }

@@ -25,6 +25,8 @@ COUNTERS = (
     "late",
     "strays",
     "ignored",
+    "filtered",
+    "unmatched",
     "refused_keys",
     "evicted_keys",
     "results",

@@ -1,7 +1,7 @@
 """One input of the daemon: decode its messages, and hand each to the fits that want it."""
 
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any
 
@@ -16,11 +16,20 @@ from fitd.samples.payloads import decode_all, explain_payload, is_rows, make_dec
 from fitd.samples.sequence import Sequences
 
 COUNTERS = ("messages", "bad_messages", "unrouted", "lost", "duplicates", "restarts")
+_JOINED = b"\xff"  # the route of all that fits with joins read, whose order matters. No prefix is this
 
 
 class Source:
+    """`feeds` read their samples from this input. Any of `all_feeds` may join a topic of it."""
+
     def __init__(
-        self, name: str, options: Input, feeds: list[Feed], limits: Limits, outside: Outside
+        self,
+        name: str,
+        options: Input,
+        feeds: list[Feed],
+        all_feeds: list[Feed],
+        limits: Limits,
+        outside: Outside,
     ) -> None:
         self.options, self._outside, self._max_bytes = options, outside, limits.max_message_bytes
         self.counters: Counter[str] = Counter()
@@ -30,21 +39,37 @@ class Source:
         self._sequences = Sequences(self.counters, limits.max_keys)
         self._heard: float | None = None
         # A topic's route is the longest prefix that it has, which settles all the fits that want it.
-        self.prefixes = sorted({feed.model.topic.encode() for feed in feeds}, key=len, reverse=True)
+        self._own = {feed: feed.model.topic.encode() for feed in feeds}
+        self._routes = sorted(set(self._own.values()), key=len, reverse=True)
         self._feeds = {
-            p: [feed for feed in feeds if p.startswith(feed.model.topic.encode())] for p in self.prefixes
+            p: [feed for feed, own in self._own.items() if p.startswith(own)] for p in self._routes
         }
+        self._joining = [feed for feed in all_feeds if feed.model.join]
+        self._feeds[_JOINED] = list(dict.fromkeys([*feeds, *self._joining]))
+        joined = {topic for feed in self._joining for topic in feed.fitting.joined_topics}
+        self.prefixes = self._routes + sorted(joined.difference(self._routes))  # to subscribe to
         self._route = lru_cache(maxsize=2**17)(self._find_route)
 
     def _find_route(self, topic: bytes) -> bytes | None:
-        return next((prefix for prefix in self.prefixes if topic.startswith(prefix)), None)
+        if any(self._wants(feed, topic) for feed in self._joining):
+            return _JOINED
+        return next((prefix for prefix in self._routes if topic.startswith(prefix)), None)
+
+    def _wants(self, feed: Feed, topic: bytes) -> bool:
+        return topic in feed.fitting.joined_topics or (
+            feed in self._own and topic.startswith(self._own[feed])
+        )
 
     def receive(self, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]) -> None:
         self.counters["messages"] += len(payloads)
         self._heard = self._outside.now
         if self.options.framing == "space":
             topics, payloads = _split_at_space(topics, payloads)
-        if len(self.prefixes) == 1 and (self.prefixes == [b""] or all(map(self._route, topics))):
+        if (
+            len(self.prefixes) == 1
+            and not self._joining
+            and (self.prefixes == [b""] or all(map(self._route, topics)))
+        ):
             self._deliver(self.prefixes[0], topics, payloads, arrival)
             return
         routes: dict[bytes | None, list[int]] = {}
@@ -82,7 +107,10 @@ class Source:
         else:
             batch = self._sift(topics, payloads, values, duplicates, arrival)
         if batch.records:
-            refused = set().union(*[feed.fitting.ingest(batch) for feed in self._feeds[route]])
+            refused: set[int] = set()
+            for feed in self._feeds[route]:
+                share = batch.select(partial(self._wants, feed)) if route == _JOINED else batch
+                refused |= feed.fitting.ingest(share)
             self.counters["bad_messages"] += len(refused)
 
     def _without_oversized(

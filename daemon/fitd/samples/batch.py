@@ -1,11 +1,13 @@
 """Decoded messages that are handled together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from fitd.numerics.compiler import Ints
 from fitd.samples.fields import Field, Record
 from fitd.samples.values import Column, Reading, read_column
 
@@ -27,6 +29,23 @@ class Batch:
             column = read_column(source.values(self.records, self.dtype), reading, self.dtype)
             self._columns[source, reading] = column
         return column
+
+    def message_numbers(self) -> Ints:
+        return np.arange(len(self.records)) if self.messages is None else np.array(self.messages)
+
+    def select(self, wanted: Callable[[bytes], bool]) -> "Batch":
+        """The records of some topics, which keep their messages' numbers and times of arrival."""
+        topics = set(self.topics)
+        if (chosen := set(filter(wanted, topics))) == topics:
+            return self
+        if not chosen:
+            return Batch([], [])
+        mask = list(map(chosen.__contains__, self.topics))
+        numbers = self.messages or range(len(mask))
+        records, messages = list(compress(self.records, mask)), list(compress(numbers, mask))
+        first, last = self.arrival
+        arrival = first, first + (last - first) * (messages[-1] + 1) / (numbers[-1] + 1)
+        return Batch(records, list(compress(self.topics, mask)), messages, arrival, self.dtype)
 
     def message_of(self, record: int) -> int:
         return record if self.messages is None else self.messages[record]

@@ -1,11 +1,12 @@
 """Find a field in a record, by its exact name or by a path such as `imu.accel[2]` or `points[:,0]`."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
-from operator import itemgetter
+from itertools import islice, repeat
+from operator import contains, is_not, itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -39,8 +40,64 @@ class Field:
                 return [record.get(name, ABSENT) for record in records]
         return [record[name] if name in record else _follow(record, steps, dtype) for record in records]
 
+    def occurs(self, records: Sequence[Record]) -> bool:
+        if not any(any(map(contains, records, repeat(root))) for root in {self.name, self._steps[0]}):
+            return False
+        return any(value is not ABSENT for value in self.values(records, None))
+
     def example(self) -> Any:
         return 1.0
+
+
+@dataclass(frozen=True)
+class Has(Field):
+    """Whether a record has the field."""
+
+    def values(self, records: Sequence[Record], dtype: np.dtype[Any] | None) -> list[Any]:
+        return list(map(is_not, super().values(records, dtype), repeat(ABSENT)))
+
+
+@dataclass(frozen=True)
+class Equals(Field):
+    """Whether a field holds this text."""
+
+    text: str
+
+    def values(self, records: Sequence[Record], dtype: np.dtype[Any] | None) -> list[Any]:
+        return self._compare(super().values(records, dtype))
+
+    def _compare(self, values: Sequence[Any]) -> list[Any]:
+        if set(map(type, values)) <= {str}:
+            return list(map(self.text.__eq__, values))
+        return list(map(self._compare_one, values))
+
+    def _compare_one(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            value = value.tolist()
+        if type(value) in (list, tuple):
+            return (
+                self._compare(value) if list not in map(type, value) else Unreadable("is an array of arrays")
+            )
+        if isinstance(value, str | bytes):
+            return value == (self.text if isinstance(value, str) else self.text.encode())
+        return value if value is ABSENT or isinstance(value, Unreadable) else None
+
+
+@dataclass(frozen=True)
+class Wave(Field):
+    """The cosine or sine of 2π·harmonic·x/period. Without an x, it is of the time."""
+
+    name: str = field(default="wave", init=False)
+    x: Field | None
+    period: float
+    harmonic: int
+    sine: bool
+
+    def at(self, x: Any, low: Any) -> Any:
+        """Whole periods are taken off exactly, so that a large x loses nothing."""
+        with np.errstate(all="ignore"):
+            angle = (np.fmod(x, self.period) + low) * (math.tau * self.harmonic / self.period)
+            return np.sin(angle) if self.sine else np.cos(angle)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitd.numerics.compiler import Floats, Ints
+from fitd.numerics.layout import TIME, WEIGHT
 from fitd.samples.batch import Batch
-from fitd.samples.fields import Field, list_fields
+from fitd.samples.derived import Deriver, is_derived
+from fitd.samples.fields import Field, Record, list_fields
 from fitd.samples.keys import Keys, key_name, label_text
 from fitd.samples.options import SampleOptions
-from fitd.samples.table import Table, Tabulator
+from fitd.samples.table import Table, Tabulator, per_row, row_messages
 from fitd.samples.values import ABSENT, Unreadable, brief, unpack
 
 
@@ -37,14 +39,21 @@ class Intake:
         uses_time: bool,
         width: int,
     ) -> None:
-        self.tabulator = Tabulator(options, columns, uses_time, width)
+        places = list(enumerate(columns, TIME + 1))
+        if isinstance(weigher := options.weight or options.sigma, str):
+            places.append((WEIGHT, Field(weigher)))
+        derived = [place for place in places if is_derived(place[1], options)]
+        self.deriver = Deriver(options, derived) if derived or options.when else None
+        self.uses_time = uses_time or bool(self.deriver and self.deriver.uses_time)
+        self.tabulator = Tabulator(options, [p for p in places if p not in derived], self.uses_time, width)
         self._by = Field(options.by) if options.by else None
         self._suffix = suffix
         self._slot_of: Callable[[Any], int] = keys.lookup(self._name).__getitem__
 
-    def fields(self) -> list[Field]:
-        """All that it reads, but for the time."""
-        return [source for _, source in self.tabulator.places] + ([self._by] if self._by else [])
+    def fields(self, records: Sequence[Record] = ()) -> list[Field]:
+        """All that it needs of these records, but for the time."""
+        plain = [source for _, source in self.tabulator.places] + ([self._by] if self._by else [])
+        return plain + (self.deriver.needs(records) if self.deriver else [])
 
     def _name(self, source: Any) -> str | None:
         if self._by is None:
@@ -54,11 +63,12 @@ class Intake:
 
     def tabulate(self, batch: Batch) -> tuple[Table, Sequence[Any], bool]:
         """The table, what names each key, and whether there is one such name a row or one a record."""
+        inputs = self.deriver.inputs(batch.records) if self.deriver else ()
         if self._by is None:
-            return self.tabulator.tabulate(batch), batch.topics, False
+            return self.tabulator.tabulate(batch, None, inputs), batch.topics, False
         labels = self._by.values(batch.records, batch.dtype)
         batches = {} if set(map(type, labels)) <= {str, int, float} else _unpack_labels(labels, batch)
-        table = self.tabulator.tabulate(batch, batches)
+        table = self.tabulator.tabulate(batch, batches, inputs)
         if not batches or table.lengths is None:
             return table, list(zip(batch.topics, labels, strict=True)), False
         sources: list[tuple[bytes, Any]] = []
@@ -95,22 +105,11 @@ def _unpack_labels(labels: list[Any], batch: Batch) -> dict[int, list[Any]]:
     return batches
 
 
-def per_row(table: Table, values: Ints) -> Ints:
-    """From one value a record."""
-    return values if table.lengths is None else values.repeat(table.lengths)
-
-
-def record_of(table: Table, row: int) -> int:
-    return row if table.lengths is None else int(table.lengths.cumsum().searchsorted(row, "right"))
-
-
 def sort_into_runs(batch: Batch, table: Table, slots: Ints, slot_a_row: bool) -> Sorted:
     if batch.messages is None and not slot_a_row:
         stops = np.arange(1, len(slots) + 1) if table.lengths is None else table.lengths.cumsum()
         return Sorted(table.rows, slots, stops, None)
-    messages = per_row(
-        table, np.arange(len(batch.records)) if batch.messages is None else np.array(batch.messages)
-    )
+    messages = row_messages(batch, table)
     slots = slots if slot_a_row else per_row(table, slots)
     order = np.lexsort((slots, messages))
     slots = slots[order]

@@ -10,7 +10,7 @@ from fitd.numerics.clock import NO_TIME, ONE_TIME, OWN_TIMES
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
 from fitd.samples.batch import Batch
-from fitd.samples.fields import Field, list_fields
+from fitd.samples.fields import Equals, Field, Has, list_fields
 from fitd.samples.options import SampleOptions
 from fitd.samples.times import time_reading
 from fitd.samples.values import ABSENT, NUMBERS, Array, Column, brief, read_column
@@ -23,31 +23,47 @@ class Table(NamedTuple):
     lengths: Ints | None  # rows of each record; None if that is one each
     timings: Ints | None  # of each record, where there is a sample rate
     refused: dict[int, str]  # record: cause. These have no rows
+    inputs: dict[Field, Floats]  # fields that have no place in the rows, for computing those that do
+
+
+def per_row(table: Table, values: Ints) -> Ints:
+    """From one value a record."""
+    return values if table.lengths is None else values.repeat(table.lengths)
+
+
+def record_of(table: Table, row: int) -> int:
+    return row if table.lengths is None else int(table.lengths.cumsum().searchsorted(row, "right"))
+
+
+def row_messages(batch: Batch, table: Table) -> Ints:
+    return per_row(table, batch.message_numbers())
 
 
 class Tabulator:
-    def __init__(self, options: SampleOptions, columns: Sequence[Field], uses_time: bool, width: int) -> None:
+    def __init__(
+        self, options: SampleOptions, places: list[tuple[int, Field]], uses_time: bool, width: int
+    ) -> None:
         self._options, self._uses_time, self._width = options, uses_time, width
         self._time = None if options.time == "arrival" else Field(options.time)
         self._time_reading = time_reading(options.time_unit or "s")
-        weigher = options.weight or options.sigma
-        self._weight = 1.0 if not isinstance(weigher, float) else weigher**-2
-        self.places = list(enumerate(columns, TIME + 1))
-        if isinstance(weigher, str):
-            self.places.append((WEIGHT, Field(weigher)))
+        self._weight = options.sigma**-2 if isinstance(options.sigma, float) else 1.0
+        self.places = places
+        self._sources = [source for _, source in places]
+        self._reads_sigma = isinstance(options.sigma, str) and WEIGHT in dict(places)
 
-    def tabulate(self, batch: Batch, labels: dict[int, Any] | None = None) -> Table:
+    def tabulate(
+        self, batch: Batch, labels: dict[int, Any] | None = None, inputs: Sequence[Field] = ()
+    ) -> Table:
         """`labels` are the batches of the `by` field, which must match the others in length."""
-        columns = [batch.column(source, NUMBERS) for _, source in self.places]
         times = batch.column(self._time, self._time_reading) if self._time else None
         refused: dict[int, str] = {}
-        sized = [
-            (source.name, column.batches) for (_, source), column in zip(self.places, columns, strict=True)
-        ]
-        for (_, source), column in zip(self.places, columns, strict=True):
-            refused.update(
-                {record: f"the field {source.name!r} {why}" for record, why in column.faults.items()}
-            )
+        sized: list[tuple[str, dict[int, Any]]] = []
+        columns = []
+        for source in (*self._sources, *inputs):
+            columns.append(column := batch.column(source, NUMBERS))
+            sized.append((source.name, column.batches))
+            for record, why in column.faults.items():
+                refused[record] = f"the field {source.name!r} {why}"
         if labels:
             sized.append((str(self._options.by), labels))
         if times and self._uses_time:
@@ -57,15 +73,22 @@ class Tabulator:
         spread = _Spreader(lengths)
         rows = np.empty((len(batch.records) if lengths is None else spread.stops[-1], self._width))
         rows[:, WEIGHT] = self._weight
-        for (place, _), column in zip(self.places, columns, strict=True):
-            spread.fill(rows[:, place], column)
-            if self._options.missing:
-                _blank(rows[:, place], self._options.missing)
-        if isinstance(self._options.sigma, str):
-            with np.errstate(all="ignore"):
-                rows[:, WEIGHT] = np.where(rows[:, WEIGHT] > 0, rows[:, WEIGHT] ** -2, math.nan)
+        for (place, source), column in zip(self.places, columns, strict=False):
+            self._fill(rows[:, place], source, column, spread)
+        if self._reads_sigma:
+            rows[:, WEIGHT] = sigma_to_weight(rows[:, WEIGHT])
         self._fill_times(batch, rows, times, spread)
-        return Table(rows, lengths, timings, refused)
+        table = Table(rows, lengths, timings, refused, {})
+        for source in inputs:
+            values = table.inputs[source] = np.empty(len(rows))
+            self._fill(values, source, batch.column(source, NUMBERS), spread)
+            values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
+        return table
+
+    def _fill(self, target: Floats, source: Field, column: Column, spread: "_Spreader") -> None:
+        spread.fill(target, column)
+        if self._options.missing and not isinstance(source, Equals | Has):
+            _blank(target, self._options.missing)
 
     def _check_times(
         self, batch: Batch, times: Column | None, refused: dict[int, str]
@@ -122,18 +145,30 @@ class Tabulator:
         for place, source in sources:
             if math.isfinite(row[place]):
                 continue
-            (value,) = source.values([batch.records[record]], batch.dtype)
-            if value is ABSENT:
-                return f"no field {source.name!r} among {list_fields(batch.records[record])}"
-            if place == TIME:
-                number = read_column([value], self._time_reading, batch.dtype).singles[0].real
-                if math.isfinite(number):
-                    return _too_large(number)
-            wanted = "time (a number, ISO 8601 text or a timestamp)" if place == TIME else "number"
-            return f"the field {source.name!r} has no usable {wanted}: {brief(value)}"
+            if place != TIME:
+                return explain_field(source, batch, record)
+            values = source.values([batch.records[record]], batch.dtype)
+            number = read_column(values, self._time_reading, batch.dtype).singles[0].real
+            if math.isfinite(number):
+                return _too_large(number)
+            return explain_field(source, batch, record, "time (a number, ISO 8601 text or a timestamp)")
         if row[WEIGHT] < 0:
             return f"the weight {self._options.weight!r} is negative: {row[WEIGHT]:g}"
         return f"a weighted term is beyond 1e140, in the row {brief(row[TIME + 1 :].tolist())}"
+
+
+def explain_field(source: Field, batch: Batch, record: int, wanted: str = "number") -> str:
+    if isinstance(source, Equals):
+        source, wanted = Field(source.name), "text"
+    (value,) = source.values([batch.records[record]], batch.dtype)
+    if value is ABSENT:
+        return f"no field {source.name!r} among {list_fields(batch.records[record])}"
+    return f"the field {source.name!r} has no usable {wanted}: {brief(value)}"
+
+
+def sigma_to_weight(sigma: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.where(sigma > 0, sigma**-2, math.nan)
 
 
 class _Spreader:
@@ -181,7 +216,7 @@ def _arrivals(batch: Batch) -> Floats:
     if len(batch.arrival) == len(batch.records) and batch.messages is None:
         return np.array(batch.arrival)
     first, last = batch.arrival
-    order = np.arange(len(batch.records)) if batch.messages is None else np.array(batch.messages)
+    order = batch.message_numbers()
     return first + (last - first) / (int(order[-1]) + 1) * order
 
 
