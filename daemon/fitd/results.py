@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,8 @@ class Reporter:
             "seq": 0,
         }
         self._blank = {"status": "warming_up", **model.blank()}
-        self._parameters = model.design().parameters
-        self.enough = model.min_samples or self._parameters + 1
+        self._least = model.min_samples or model.design().parameters  # in a window that is complete
+        self.enough = model.min_samples or self._least + 1
         self._unwanted = (
             [] if model.fields is None else [name for name in model.blank() if name not in model.fields]
         )
@@ -41,14 +42,13 @@ class Reporter:
         self._events: dict[int, list[str]] = {}  # that no result has shown yet
         self._shown_events: dict[int, list[str]] = {}  # in the key's last result
 
-    def ready(self, readings: Readings) -> list[bool]:
+    def ready(self, readings: Readings, marks: list[Any] | None = None) -> list[bool]:
         """Which readings have warmed up."""
-        least = self._model.min_samples or self._parameters
-        each = zip(readings.sums[:, COUNT].real.tolist(), readings.marks["complete"].tolist(), strict=True)
-        ready = [count >= (least if complete else self.enough) for count, complete in each]
+        marks = marks or readings.marks.tolist()
+        ready = [count >= (self._least if complete else self.enough) for _, count, _, complete, *_ in marks]
         if span := self._model.min_span:
             if span.unit == "seconds":
-                spans = readings.points[:, NEWEST, TIME] - readings.sums[:, EARLIEST].real
+                spans = readings.marks["time"] - readings.sums[:, EARLIEST].real
             else:
                 extremes = readings.sums[:, self._layout.extremes : self._layout.gram].real
                 spans = np.fmax.reduce(extremes, axis=1) - np.fmin.reduce(extremes, axis=1)
@@ -57,21 +57,20 @@ class Reporter:
 
     def compose(self, readings: Readings, rows: Floats, blank: bool = False) -> list[tuple[int, Fields]]:
         """Each reading's slot and result, not yet numbered."""
-        times, counts = readings.points[:, NEWEST, TIME].tolist(), readings.sums[:, COUNT].real.tolist()
-        ready = [False] if blank else self.ready(readings)
-        found: Iterable[Fields | None] = [None] * len(times)
+        marks = readings.marks.tolist()
+        ready = [False] * len(marks) if blank else self.ready(readings, marks)
+        found: Iterable[Fields | None] = [None] * len(marks)
         if self.drafts_only:
             found = [self._draft(readings, rows, i) if is_ready else None for i, is_ready in enumerate(ready)]
         elif any(ready):
             found = self.reader.read(readings, rows, ready)
         results = []
-        for mark, time, count, fields in zip(readings.marks.tolist(), times, counts, found, strict=True):
-            slot, _, _, _, _, _, pane, _, truncated = mark
+        for (slot, count, time, _, truncated, pane, *_), fields in zip(marks, found, strict=True):
             result = {
                 **self._header,
                 "key": self._keys.names[slot],
                 "t": time if count else None,
-                "n": int(count),
+                "n": count,
                 "status": "truncated" if truncated else "ok",
                 "ok": False,
                 "events": [],

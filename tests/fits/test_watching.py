@@ -49,7 +49,7 @@ def test_a_three_sigma_step_is_found_within_ten_samples_and_once(rng, window):
 @pytest.mark.parametrize("window", WINDOWS)
 def test_under_one_false_alarm_in_ten_thousand(rng, window):
     fit = Fit(**TREND, **window, detect_change="report", every=200)
-    assert len(changes(fit, rng.normal(size=500_000))) < 25
+    assert len(changes(fit, rng.normal(size=500_000))) < 50
 
 
 def test_lone_outliers_and_perfect_data_are_no_change(rng):

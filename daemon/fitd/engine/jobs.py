@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,9 +126,9 @@ class Jobs:
         """The outcome is None if the worker failed."""
         self._jobs -= 1
         fits, memory = outcome or ([], {})
-        found = iter(fits)
+        found = chain(fits, repeat(None))
         for slot, orders in job.items():
-            fitted = [(next(found, None) or {"status": "failed"}) if order.window else {} for order in orders]
+            fitted = [dict(next(found) or {"status": "failed"}) if order.window else {} for order in orders]
             if self._running.get(slot) is not orders:
                 continue
             del self._running[slot]

@@ -1,7 +1,7 @@
 """What the models that are linear in their coefficients share."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field as Bounds
@@ -77,11 +77,13 @@ class RegressionReader(Reader):
         self._layout, self._names = layout, model.names()
         self._question = model.question()
         self._solver = by_pointer(kernel.make_solver(layout, self._question))
+        self._lone_answers = kernel.make_answers(layout, 1, True)
         self._first = int(self._question.form == THROUGH_ORIGIN)  # the first term that is published
 
     def _solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
-        answers = kernel.make_answers(self._layout, len(readings.marks), statistics)
-        read_regressions(self._solver, readings, answers)
+        is_lone = statistics and len(readings.marks) == 1
+        answers = self._lone_answers if is_lone else kernel.make_answers(self._layout, len(readings.marks), statistics)
+        read_regressions(self._solver, *readings, *answers)
         return answers
 
     def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
@@ -94,23 +96,23 @@ class RegressionReader(Reader):
 
     def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
         numbers, vectors, matrices = self._solve(readings, statistics=True)
-        covs = matrices[:, kernel.COV, self._first :, self._first :].tolist()
-        each = zip(
-            ready, numbers.tolist(), vectors.tolist(), covs, matrices[:, kernel.ROOT].tolist(), strict=True
-        )
-        return [self._fields(*answer) if is_ready else None for is_ready, *answer in each]
+        each = zip(ready, numbers.tolist(), vectors.tolist(), matrices.tolist(), strict=True)
+        return [self._fields(a, b, c) if is_ready else None for is_ready, a, b, c in each]
 
     def _fields(
         self,
-        numbers: list[float],
+        numbers: list[Any],
         vectors: list[list[float]],
-        cov: list[list[float]],
-        root: list[list[float]],
+        matrices: list[list[list[float]]],
     ) -> Fields:
+        if not math.isfinite(sum(numbers)):
+            numbers = [None if number - number else number for number in numbers]
         verdict, rank, value, rate, origin, origin_low, condition, noise_std, r2, n_eff, *rest = numbers
         loglik, aic, bic, dof, noise, x_min, x_max, degree = rest
         coef, stderr, local_coef, center = vectors
-        coef, stderr = coef[self._first :], stderr[self._first :]
+        cov, root = matrices
+        if self._first:
+            coef, stderr, cov = coef[1:], stderr[1:], [row[1:] for row in cov[1:]]
         has_spread = verdict == SOLVED and math.isfinite(root[-1][-1])
         fields = {
             "status": STATUSES[verdict],
@@ -141,7 +143,7 @@ class RegressionReader(Reader):
             fields["degree"] = int(degree)
         if self._layout.spanned:
             fields.update(origin=origin, origin_low=origin_low, rate=rate, x_range=[x_min, x_max])
-        if not math.isfinite(sum(numbers) + sum(coef) + sum(stderr) + sum(local_coef)):
+        if not math.isfinite(sum(coef) + sum(stderr) + sum(local_coef)):
             fields = nil_for_unknown(fields)
             if fields["residual_std"] is None and not self._question.known_noise:
                 fields["cov"] = None

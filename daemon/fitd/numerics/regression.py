@@ -19,7 +19,7 @@ from fitd.numerics.answers import (
     Answers,
     Solver,
 )
-from fitd.numerics.compiler import Floats, Wides, inner, kernel, spliced
+from fitd.numerics.compiler import Floats, Records, Wides, inner, kernel, spliced
 from fitd.numerics.conversion import make_conversion, publish
 from fitd.numerics.elimination import (
     HELD,
@@ -42,12 +42,15 @@ from fitd.numerics.wide import add, add_product, mul, sub
 
 
 @kernel
-def read_regressions(solver: Solver, readings: Readings, answers: Answers) -> None:
+def read_regressions(
+    solver: Solver, marks: Records, sums: Wides, points: Floats, holds: Floats, all_numbers: Floats, all_vectors: Floats, matrices: Floats
+) -> None:
+    """Takes the parts of `Readings` and `Answers`, since numba is slow to recognise a named tuple."""
     layout, question, system = solver.layout, solver.question, solver.system
-    k, statistics = layout.terms - 1, len(answers.matrices) > 0
-    for i in range(len(readings.marks)):
-        summary, mark, newest = readings.sums[i], readings.marks[i], readings.points[i, NEWEST]
-        numbers, vectors = answers.numbers[i], answers.vectors[i]
+    k, statistics = layout.terms - 1, len(matrices) > 0
+    for i in range(len(marks)):
+        summary, mark, newest = sums[i], marks[i], points[i, NEWEST]
+        numbers, vectors = all_numbers[i], all_vectors[i]
         if question.form != WITH_INTERCEPT:
             move(layout, summary, system.origin)
         origin = first_column(layout, newest) if math.isnan(question.origin) else complex(question.origin)
@@ -55,7 +58,7 @@ def read_regressions(solver: Solver, readings: Readings, answers: Answers) -> No
         make_conversion(layout, summary, origin, question.basis, solver.conversion)
         if len(question.penalty):
             make_penalty(layout, summary, question.penalty, solver.conversion, solver.penalty_rows, system)
-        load_hold(layout, question.form, summary, readings.holds[i], mark.scale, system)
+        load_hold(layout, question.form, summary, holds[i], mark.scale, system)
         squares, size, exists = _minimise(solver, summary, mark.scale, statistics, numbers)
         publish(layout, summary, system, solver.conversion, solver.pairs, vectors[STDERR])
         for term in range(k):
@@ -64,12 +67,12 @@ def read_regressions(solver: Solver, readings: Readings, answers: Answers) -> No
                 solver.pairs[k, k + term].real,
             )
             vectors[LOCAL_CENTER, term] = summary[CENTER + min(term, layout.columns - 1)].real
-        _evaluate(layout, summary, readings.points[i, PROBE], solver.pairs[k], numbers)
+        _evaluate(layout, summary, points[i, PROBE], solver.pairs[k], numbers)
         if not exists:
             numbers[VERDICT], numbers[CONDITION] = UNFIXED, math.nan
         if statistics:
             noise = measure(solver, summary, squares, size, mark.noise, numbers)
-            spread(solver, noise if exists else math.nan, vectors[STDERR], answers.matrices[i])
+            spread(solver, noise if exists else math.nan, vectors[STDERR], matrices[i])
             if question.known_noise:
                 numbers[NOISE] /= math.sqrt(newest[WEIGHT])
 

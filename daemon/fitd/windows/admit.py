@@ -8,7 +8,7 @@ import numpy as np
 
 from fitd.numerics.compiler import Floats, Ints, Record, Records, inner, kernel, spliced
 from fitd.numerics.holding import review
-from fitd.numerics.layout import EPOCH, TIME, WEIGHT
+from fitd.numerics.layout import COUNT, EPOCH, TIME, WEIGHT
 from fitd.numerics.readings import NEWEST, PROBE
 from fitd.numerics.summary import BLOCK
 from fitd.numerics.wide import sub
@@ -271,6 +271,7 @@ def _take(bank: Bank, slot: int, progress: Record) -> Record:
         copy_row(store.holds[slot], part, readings.holds[i], part)
     mark.slot, mark.row, mark.pane, mark.truncated = slot, -1, key.pane, key.truncated
     mark.start, mark.stop = key.start, key.stop if rule.keeps_rows else key.start
+    mark.count, mark.time = readings.sums[i, COUNT].real, store.points[slot, NEWEST, TIME]
     mark.noise = store.watches[slot, STATE, SCALE] if rule.loss else 0.0
     mark.scale = newest_scale(bank, slot, readings.sums[i, EPOCH])
     counted = key.accepted if rule.clock == SAMPLES else key.messages

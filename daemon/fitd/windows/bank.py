@@ -1,6 +1,7 @@
 """The windows of all keys of one fit: the Python side of the kernels, which owns their memory."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from fitd.windows.watch import watch_shape
 
 _READINGS = 256  # taken between calls of the model
 _STEPPED = 3  # messages in a row that jump back when the clock has stepped
+_ZEROS = np.zeros(_READINGS, np.int64)  # the stops and effects of runs with no rows
 _PER_KEY = ("keys", "sums", "points", "holds", "watches")
 
 
@@ -63,6 +65,7 @@ class WindowBank:
         self._watch_shape = watch_shape(layout.terms) if rule.loss or rule.detects else (0, 0)
         store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
+        self._one_reading = self._readings.first(1)
         self._scratch = make_block(layout), make_system(layout), store.sums[0].copy()
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
         self._no_rows = np.empty((0, self.width))
@@ -84,10 +87,10 @@ class WindowBank:
         self._behind.pop(slot, None)
 
     def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
-        counts, progress = _make_progress(rows_are_messages, EACH_ROW if listener.traced else AS_DUE)
+        progress = _fresh_progress(rows_are_messages, EACH_ROW if listener.traced else AS_DUE).copy()
         while True:
             why = admit(self._bank, progress, *runs)
-            run, row, readings, wanted, _, *tally, _, _ = counts.tolist()
+            run, row, readings, wanted, _, *tally, _, _ = progress.item()
             if readings:
                 progress["readings"] = 0
                 _deliver(self._readings.first(readings), listener)
@@ -105,9 +108,8 @@ class WindowBank:
         """Each batch of readings is overwritten by the next."""
         for start in range(0, len(slots), _READINGS):
             some = slots[start : start + _READINGS]
-            empty = np.zeros(len(some), np.int64)
-            admit(self._bank, _make_progress(False, EACH_RUN)[1], self._no_rows, some, empty, empty)
-            yield self._readings.first(len(some))
+            admit(self._bank, _fresh_progress(False, EACH_RUN).copy(), self._no_rows, some, _ZEROS, _ZEROS)
+            yield self._one_reading if len(some) == 1 else self._readings.first(len(some))
 
     def _note_jump_back(
         self, slot: int, message: Floats, listener: Listener, rows_are_messages: bool
@@ -179,11 +181,11 @@ class WindowBank:
         self._move_arena(live.copy())
 
 
-def _make_progress(rows_are_messages: bool, reading: int) -> tuple[Ints, Records]:
-    """The same memory as plain numbers, which are quicker to read, and as the kernel's record."""
-    counts = np.zeros(PROGRESS.itemsize // 8, np.int64)
-    counts[-2], counts[-1] = rows_are_messages, reading
-    return counts, counts.view(PROGRESS)
+@cache
+def _fresh_progress(rows_are_messages: bool, reading: int) -> Records:
+    progress = np.zeros(1, PROGRESS)
+    progress["rows_are_messages"], progress["reading"] = rows_are_messages, reading
+    return progress
 
 
 def _deliver(readings: Readings, listener: Listener) -> None:
