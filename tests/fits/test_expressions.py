@@ -1,6 +1,7 @@
 """Expressions, `lag` and `when`, against columns that numpy and pandas compute."""
 
 import math
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +13,11 @@ import fitd
 import oracle
 from fitd.config import load_config
 from fitd.options import OptionError
+from fitd.samples.batch import Batch
+from fitd.samples.fields import Field, Wave
+from fitd.samples.intake import Intake
+from fitd.samples.keys import Keys
+from fitd.samples.options import SampleOptions
 
 RNG = np.random.default_rng(3)
 U, V, Y = RNG.uniform(1, 2, (3, 60))
@@ -150,3 +156,18 @@ def test_the_gas_furnace_recipe(data_dir):
     fit.update(frame)
     columns = [frame.CO2.shift(1), frame.CO2.shift(2), frame.InputGasRate.shift(3)]
     assert_fits(fit.result(), columns, frame.CO2)
+
+
+@pytest.mark.parametrize("x", [None, Field("t"), Field("2*u")])
+def test_a_wave_loses_nothing_far_from_zero(x):
+    stamps = 1_800_000_000 * 10**9 + np.arange(20) * 1_234_567
+    batch = Batch([{"t": stamps, "u": stamps // 10**9 + U[:20]}], [b""])
+    waves = [Wave(x, 0.25, 3, sine) for sine in (False, True)]
+    intake = Intake(SampleOptions(time_unit="ns"), Keys(1), waves, [], False, 5)
+    table = intake.tabulate(batch)[0]
+    intake.deriver.derive(batch, table, np.zeros(20, np.int64), print)
+    exact = [Fraction(int(stamp), 10**9) for stamp in stamps]
+    if x == Field("2*u"):
+        exact = [2 * Fraction(u) for u in batch.records[0]["u"]]
+    angles = [math.tau * float(12 * value % 1) for value in exact]
+    np.testing.assert_allclose(table.rows[:, 3:], np.c_[np.cos(angles), np.sin(angles)], atol=1e-13, rtol=0)

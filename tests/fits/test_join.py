@@ -1,10 +1,13 @@
 """Joins, against pandas' merge_asof."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import fitd
+from fitd.config import load_config
 from fitd.options import OptionError
 from fitd.samples.references import References
 
@@ -100,3 +103,11 @@ def test_complaints_name_a_topic_or_field_that_never_appears():
 def test_a_faulty_join_is_refused(join, error):
     with pytest.raises(OptionError, match=error):
         fitd.Fit(model="linear", x="raw", y="ref.co", join=join)
+
+
+def test_the_calibration_recipe(capsys):
+    root = Path(__file__).parents[2]
+    assert load_config(root / "config/reference.toml").fits["co"].join["ref"].within == 1800
+    page = (root / "docs/recipes/calibration.md").read_text()
+    exec(page.partition("```python")[2].partition("```")[0], {})
+    assert capsys.readouterr().out == "3 1 4.0\n"

@@ -15,14 +15,21 @@ _CODE = re.compile(
 _OPERATOR = re.compile(r"[+*^<>=&|;()\[\]]|[-/]\s*$")  # outside brackets, where a name has its unit
 
 
-@lru_cache(maxsize=4096)
-def interpret(text: str) -> Expression | str:
-    """The expression, or the name of the one field that is meant. Raises ValueError for faulty code."""
+def check(text: str) -> None:
+    """Raises ValueError for what is meant as code, and is faulty."""
     try:
-        expression = parse(text, stream=True)
+        parse(text, stream=True)
     except ValueError as error:
         if _is_code(text):
             raise ValueError(f"{error}. If it is all one field's name, put backticks around it") from None
+
+
+@lru_cache(maxsize=4096)
+def interpret(text: str) -> Expression | str:
+    """The expression, or the name of the one field that is meant."""
+    try:
+        expression = parse(text, stream=True)
+    except ValueError:
         return text
     if len(expression.names) == 1 and _bare(expression.names[0]) == _bare(text):
         return expression.names[0]

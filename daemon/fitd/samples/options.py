@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from fitd.options import OptionError, Options, Seconds
-from fitd.samples.expressions import interpret
+from fitd.samples.expressions import check
 from fitd_client.arithmetic import parse
 
 Name = Annotated[str, Field(min_length=1)]
@@ -66,7 +66,7 @@ class SampleOptions(Options):
             for text in given if isinstance(given, list) else [given]:
                 try:
                     if isinstance(text, str):
-                        parse(text, stream=True) if option == "when" else interpret(text)
+                        parse(text, stream=True) if option == "when" else check(text)
                 except ValueError as error:
                     raise ValueError(f"{option}: {error}") from None
         return self
