@@ -192,6 +192,23 @@ def test_quantised_readings_all_count(loss, level, quantum, rng):
     assert result.stderr[0] == pytest.approx(y.std() / np.sqrt(500), rel=0.2)
 
 
+@huber_and_tukey
+@pytest.mark.parametrize("degree", [1, 3, 8])
+def test_a_curve_does_not_settle_on_the_commonest_level(loss, degree, rng):
+    for _ in range(20):
+        data = {"x": np.arange(200), "y": np.round(rng.normal(0.3, 0.35, 200))}
+        assert fitted(loss, data, degree=degree).predict(data["x"]).mean() == pytest.approx(
+            data["y"].mean(), abs=0.08
+        )
+
+
+@each_loss
+def test_another_basis_gives_the_same_curve(loss, rng):
+    data = parabola(rng)
+    result = fitted(loss, data, degree=2, basis="chebyshev")
+    assert np.polynomial.chebyshev.cheb2poly(result.coef) == pytest.approx(fitted(loss, data, degree=2).coef)
+
+
 @pytest.mark.parametrize("column", ["x", "y"])
 @pytest.mark.parametrize("outlier", [30, 1e15])
 def test_tukey_survives_30_percent_at_one_end(column, outlier, rng):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitd.numerics.compiler import Floats, kernel
-from fitd.numerics.dense import Stepper, middle, smallest
+from fitd.numerics.compiler import Floats, inner, kernel
+from fitd.numerics.dense import Stepper, middle, smallest, solve_weighted, update_residuals
 from fitd.numerics.losses import MAD_OF_GAUSSIAN, TUKEY, TUKEY_REACH, robust_slope, robust_weight
 from fitd.numerics.one_norm import fit_one_norm
 
-_TOLERANCE = 1e-7  # of the scale, for the last step
+_TOLERANCE = 1e-6  # of the scale, for the last step
 _LONGEST_STRIDE = 1.5
 _PATIENCE = 200  # steps, after which the scale stays put, as a median can flip between samples for ever
 _LATE_TOLERANCE = 1e-5
@@ -39,13 +39,13 @@ def median_scale(residuals: Floats, parameters: int, zeroed: int = 0) -> float:
 
 def reweigh(stepper: Stepper, kind: int, coef: Floats, least_scale: float, is_fixed: bool) -> Estimate:
     residuals, weights, scale = stepper.residuals(coef), np.empty(len(stepper.y)), least_scale
+    coef, space = coef.copy(), (weights, stepper.work, stepper.factor, np.empty(len(coef)))
     for step in range(_MOST_STEPS):
         if step < _PATIENCE and not is_fixed:
             scale = max(median_scale(residuals, len(coef)), least_scale)
-        stride = find_weights(kind, residuals, scale, weights)
-        coef = coef + stride * stepper.step(weights, residuals)
+        moved = _reweigh_once(kind, scale, stepper.terms, stepper.y, coef, residuals, *space)
         tolerance = scale * (_TOLERANCE if step < _PATIENCE else _LATE_TOLERANCE)
-        if stepper.move(coef, residuals) <= tolerance + 4e-15 * stepper.size:
+        if moved <= tolerance + 4e-15 * stepper.size:
             return Estimate(coef, residuals, scale, bool(np.count_nonzero(weights) >= len(coef)))
     return Estimate(coef, residuals, scale, False)
 
@@ -95,13 +95,34 @@ def _fits_through_samples(stepper: Stepper, rng: np.random.Generator) -> Floats:
 
 
 @kernel
-def find_weights(kind: int, residuals: Floats, scale: float, weights: Floats) -> float:
+def _reweigh_once(
+    kind: int,
+    scale: float,
+    terms: Floats,
+    y: Floats,
+    coef: Floats,
+    residuals: Floats,
+    weights: Floats,
+    work: Floats,
+    factor: Floats,
+    change: Floats,
+) -> float:
+    stride = _find_weights(kind, residuals, scale, weights)
+    solve_weighted(terms, weights, residuals, work, factor, change)
+    for j in range(len(coef)):
+        coef[j] += stride * change[j]
+    return update_residuals(terms, y, coef, residuals, work)
+
+
+@inner
+def _find_weights(kind: int, residuals: Floats, scale: float, weights: Floats) -> float:
     """Returns how much longer Newton's step would be. Any stride below 2 still lowers the loss."""
-    total = slopes = 0.0
+    total, slopes, per_scale = 0.0, 0.0, 1 / scale
     for i in range(len(residuals)):
-        weights[i] = robust_weight(kind, residuals[i] / scale)
+        weights[i] = robust_weight(kind, residuals[i] * per_scale)
+    for i in range(len(residuals)):  # apart, so that the divisions above are vectorised
         total += weights[i]
-        slopes += robust_slope(kind, residuals[i] / scale)
+        slopes += robust_slope(kind, residuals[i] * per_scale)
     return total / slopes if total < _LONGEST_STRIDE * slopes else _LONGEST_STRIDE
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fitd.numerics.compiler import Floats
-from fitd.numerics.dense import Stepper, middle
+from fitd.numerics.dense import Stepper, smallest
 
 _TOLERANCE = 1e-9  # of a typical residual
 _HIGHEST = 1e9  # beyond, the answer changes by less than the tolerance
@@ -33,8 +33,7 @@ def _newton(stepper: Stepper, coef: Floats, p: float, blur: float, tolerance: fl
     for _ in range(_MOST_STEPS):
         if not residuals.any():
             return coef, True
-        sizes = np.abs(residuals[residuals != 0])
-        unit = sizes.max() if p > 2 else max(middle(sizes), 1e-3 * np.mean(sizes ** (p - 1)) ** (1 / (p - 1)))
+        unit = _unit(np.abs(residuals[residuals != 0]), p, len(coef))
         z = residuals / unit
         squares = z * z + blur**2
         bend = ((p - 1) * z * z + blur**2) / squares
@@ -42,10 +41,18 @@ def _newton(stepper: Stepper, coef: Floats, p: float, blur: float, tolerance: fl
         along = change @ stepper.terms
         length = _line_search(z, along, p, blur)
         coef = coef + unit * length * change
-        rounding = 1e-15 * np.abs(stepper.y - residuals).max()  # a perfect fit has no unit to go by
+        rounding = 1e-14 * np.abs(stepper.y - residuals).max()  # a perfect fit has no unit to go by
         if stepper.move(coef, residuals) <= tolerance * unit + rounding:
             return coef, True
     return coef, False
+
+
+def _unit(sizes: Floats, p: float, k: int) -> float:
+    """The size of the residuals that steer the fit. Below p = 2, k of them or a majority may be almost 0."""
+    if p > 2:
+        return float(sizes.max())
+    usual = smallest(sizes, max(len(sizes) // 2, min(k, len(sizes) - 1)))
+    return max(usual, 1e-3 * float(np.mean(sizes ** (p - 1)) ** (1 / (p - 1))))
 
 
 def _line_search(z: Floats, along: Floats, p: float, blur: float) -> float:

@@ -53,7 +53,7 @@ class RobustFit(NamedTuple):
 def fit_rows(task: Task, rows: Floats) -> RobustFit | None:
     """None if it does not converge."""
     rows, layout = rows.copy(), task.layout
-    used = slice(None) if rows[:, WEIGHT].all() else rows[:, WEIGHT] > 0
+    used = slice(None) if np.count_nonzero(rows[:, WEIGHT]) == len(rows) else rows[:, WEIGHT] > 0
     y_column = layout.first_column + layout.columns - 1
     y, roots = rows[used, y_column].copy(), np.sqrt(rows[used, WEIGHT])
     if not len(y):
@@ -84,7 +84,8 @@ def _make_terms(task: Task, rows: Floats) -> Floats:
             column -= middle(column)
     if layout.first_column == TIME:
         columns[0] += rows[:, TIME_LOW]
-    terms = np.ones((layout.terms - 1, len(rows)))
+    terms = np.empty((layout.terms - 1, len(rows)))
+    terms[0] = 1
     for power in range(layout.degree):
         terms[power + 1] = terms[power] * columns[0]
     terms[layout.degree + 1 :] = columns[1:]
