@@ -54,6 +54,23 @@ class LeastAbsolute(LeastSquares):
         return coef, list(np.abs(terms).max(axis=0))
 
 
+class Tone:
+    """Gauss-Newton from the frequency that `stream` has, with x counted from the newest."""
+
+    def trace_error(self, coef, held):
+        x, y = np.array([(row["x"] - held.newest["x"], row["tone"]) for row in held.rows], float).T
+        omega, a, b = 0.6, 0, 0
+        for _ in range(5):
+            cos, sin = np.cos(omega * x), np.sin(omega * x)
+            terms = np.column_stack([cos, sin, x**0, x * (b * cos - a * sin)])
+            a, b, offset, step = np.linalg.lstsq(terms, y)[0]
+            omega += step
+        return max(abs(np.subtract(coef, [np.hypot(a, b), omega / (2 * np.pi), np.arctan2(a, b), offset])))
+
+    def result_error(self, result, held):
+        return max(self.trace_error(result.coef, held), abs(result.predict(result.origin) - result.value))
+
+
 class Perpendicular:
     def solve(self, held, towards):
         normal, d, centroid, rms = oracle.nearest_line([(r["x"], r["y"]) for r in held.rows], held.fades)
@@ -125,6 +142,22 @@ MODELS = {
         LeastAbsolute(lambda row, _: [1, row["x"], row["u"]], floats("x", "u")),
         needs_rows=True,
     ),
+    "sinusoid": Model(
+        {"model": "sinusoid", "x": "x", "y": "tone", "origin": "latest"},
+        ("x", "tone"),
+        Tone(),
+        tolerance=1e-9,
+        enough=5,
+        needs_rows=True,
+    ),
+    "formula": Model(
+        {"model": "formula", "formula": "a + b*x", "start": {"a": 1, "b": 1}, "y": "y", "origin": "latest"},
+        "xy",
+        LeastSquares(lambda row, newest: [1, row["x"] - newest["x"]], floats("x")),
+        tolerance=1e-8,
+        enough=3,
+        needs_rows=True,
+    ),
     "line": Model({"model": "line", "points": ["x", "y"]}, "xy", Perpendicular(), enough=3),
 }
 
@@ -163,7 +196,11 @@ def rng(request):
 def stream(rng, count):
     x, u = rng.uniform(-3, 5, count), rng.normal(1, 2, count)
     y = 20 + 3 * x + 0.05 * x**2 + 0.1 * u + rng.normal(0, 0.1, count)
-    return {"t": 100 + np.arange(count) / 8, "x": x, "u": u, "y": y, "w": rng.uniform(0.1, 10, count)}
+    w, tone = (
+        rng.uniform(0.1, 10, count),
+        2 * np.sin(0.6 * x) + 3e-7 * u,
+    )  # five samples prove so clean a tone
+    return {"t": 100 + np.arange(count) / 8, "x": x, "u": u, "y": y, "w": w, "tone": tone}
 
 
 def cut(rng, data, longest=13):

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitd_client.curves import Floats, terms
+from fitd_client.curves import Floats, formula, sinusoid, terms
 
-_CURVES = {"terms": terms.evaluate}
+_CURVES = {"terms": terms.evaluate, "sinusoid": sinusoid.evaluate, "formula": formula.evaluate}
 
 
 class Prediction(NamedTuple):

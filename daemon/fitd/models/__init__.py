@@ -3,12 +3,20 @@
 from collections.abc import Mapping
 
 from fitd.models.base import Model
+from fitd.models.formula import Formula
 from fitd.models.line import Line
 from fitd.models.linear import Linear
 from fitd.models.polynomial import Polynomial
+from fitd.models.sinusoid import Sinusoid
 from fitd.options import OptionError, suggest
 
-MODELS: dict[str, type[Model]] = {"polynomial": Polynomial, "linear": Linear, "line": Line}
+MODELS: dict[str, type[Model]] = {
+    "polynomial": Polynomial,
+    "linear": Linear,
+    "line": Line,
+    "sinusoid": Sinusoid,
+    "formula": Formula,
+}
 
 
 def parse_fit(options: object) -> Model:

@@ -1,0 +1,103 @@
+"""Minimise Σ w·(y − F(x; c))² for a formula F, by Levenberg-Marquardt with central differences."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitd.numerics.compiler import Floats
+from fitd_client.arithmetic import Expression
+from fitd_client.curves.formula import either_side
+
+_STEP = 6e-6  # the cube root of float64's precision balances rounding against curvature
+_ROUNDING = 1e-13  # of a formula's values, with room for many operations
+_WALL = 1e150  # the residual where the formula has no value, which turns a step back
+_MAX_STEPS = 400
+
+
+class Minimum(NamedTuple):
+    coef: list[float]
+    residual_squares: float
+    jacobian: Floats  # weighted
+    steps: list[float]
+
+
+def differentiate(
+    formula: Expression, values: Mapping[str, Any], name: str, at: Floats
+) -> tuple[Floats, float]:
+    """The derivative in one value, where the formula is `at`, and the step that gave it.
+
+    A value's size need not be its scale, as with an offset near 0 or a time since 1970. So the step shrinks
+    until the formula is straight over it, or grows until the change stands clear of rounding.
+    """
+    size, least = float(abs(at).max()), 4 * math.ulp(values[name])
+    step, has_shrunk = _STEP * (abs(values[name]) or 1.0), False
+    for _ in range(12):
+        below, above, width = either_side(formula, values, name, step)
+        change, bend = float(abs(above - below).max()), float(abs(above + below - 2 * at).max())
+        if not (math.isfinite(change) and bend <= 10 * _STEP * change + _ROUNDING * size) and step > least:
+            step, has_shrunk = max(step / 16, least), True
+        elif change < _STEP * size / 10 and not has_shrunk:
+            step *= _STEP * size / max(change, 1e-4 * _STEP * size)
+        else:
+            break
+    if math.isfinite(change) and change > _ROUNDING * size:
+        return (above - below) / width, width / 2
+    if not math.isfinite(change) and np.isfinite(one_sided := (above - at) / (width / 2)).all():
+        return one_sided, width / 2  # at the edge of the formula's domain, as in sqrt(c) at 0
+    return np.zeros_like(at), width / 2
+
+
+class Problem:
+    def __init__(
+        self, formula: Expression, names: list[str], inputs: Mapping[str, Floats], y: Floats, weights: Floats
+    ) -> None:
+        self._formula, self._names, self._inputs = formula, names, inputs
+        self._y, self._roots = y, np.sqrt(weights)
+
+    def descend(self, start: list[float]) -> Minimum | None:
+        """None if it does not converge."""
+        from scipy.optimize import leastsq  # slow to import, and most fits never need it
+
+        if self._is_walled(np.array(start)):
+            return None
+        limits = {"xtol": 1e-13, "ftol": 1e-15, "maxfev": _MAX_STEPS}
+        coef, *_, outcome = leastsq(
+            self._residuals, start, Dfun=lambda c: self._jacobian(c)[0], full_output=True, **limits
+        )
+        if not self._y.any():  # steps are relative, so they would near a scale of 0 for ever
+            coef[abs(coef) < 1e-12 * np.abs(start)] = 0.0
+        ran_out = outcome == 5 and self._residuals(coef).any()
+        if ran_out or not np.isfinite(coef).all() or self._is_walled(coef):
+            return None
+        residuals, (jacobian, steps) = self._residuals(coef), self._jacobian(coef)
+        found = Minimum(coef.tolist(), float(residuals @ residuals), jacobian, steps)
+        return found if self._is_stationary(found, residuals) else None
+
+    def _is_stationary(self, found: Minimum, residuals: Floats) -> bool:
+        """Steps also dwindle against a wall or on a plateau, where the residuals still have a slope."""
+        if not math.isfinite(found.residual_squares + found.jacobian.sum()):
+            return False
+        lengths = np.hypot.reduce(found.jacobian, axis=0)
+        rounding = _ROUNDING * (np.linalg.norm(self._roots * self._y) + lengths @ np.abs(found.coef))
+        allowed = 0.1 * math.sqrt(found.residual_squares / len(residuals)) + rounding
+        return bool((abs(residuals @ found.jacobian) <= allowed * lengths).all())
+
+    def _values(self, coef: Floats) -> dict[str, Any]:
+        return {**self._inputs, **dict(zip(self._names, coef.tolist(), strict=True))}
+
+    def _is_walled(self, coef: Floats) -> bool:
+        return bool((self._residuals(coef) == _WALL).any())
+
+    def _residuals(self, coef: Floats) -> Floats:
+        residuals = self._roots * (self._formula.evaluate(self._values(coef)) - self._y)
+        return np.where(abs(residuals) < _WALL, residuals, _WALL)
+
+    def _jacobian(self, coef: Floats) -> tuple[Floats, list[float]]:
+        values = self._values(coef)
+        at = self._formula.evaluate(values)
+        columns, steps = zip(
+            *(differentiate(self._formula, values, name, at) for name in self._names), strict=True
+        )
+        return (np.array(columns) * self._roots).T, list(steps)
