@@ -9,7 +9,15 @@ from fitd_client import Sensor
 from harness import best_seconds, duration, print_head, print_row, running_daemon
 from throughput import FIT, start_sender
 
-SLOW = '[fit.slow]\ninput = "slow"\nmodel = "polynomial"\nx = "x"\ny = "y"\nloss = "l1"\nwindow = 20000\nevery = 10\n'
+SLOW = """
+[fit.slow]
+input = "slow"
+model = "polynomial"
+x = "x"
+y = "y"
+loss = "l1"
+window = 20000
+"""
 
 
 def total_least_squares(rng, samples, inputs):
@@ -31,8 +39,13 @@ def total_least_squares(rng, samples, inputs):
 
 def fast_rate(rng, saturated, count=3_000_000):
     """Messages a second of wall time."""
-    config = 'input.slow = {bind = "ipc://slow", socket = "pull"}\n' + FIT.format(window='input = "bench"') + SLOW
-    with running_daemon(config) as (folder, _, control), Sensor(f"ipc://{folder}/slow", socket="push") as sensor:
+    config = (
+        'input.slow = {bind = "ipc://slow", socket = "pull"}\n' + FIT.format(window='input = "bench"') + SLOW
+    )
+    with (
+        running_daemon(config) as (folder, _, control),
+        Sensor(f"ipc://{folder}/slow", socket="push") as sensor,
+    ):
         if saturated:
             sensor.send("a", {"x": rng.normal(size=20_000), "y": rng.normal(size=20_000)})
         sender, counts = start_sender(f"ipc://{folder}/in", 1, count, 1), []

@@ -28,7 +28,7 @@ def test_example_loads_and_runs(path):
     [
         (INPUT + FIT + "windw = 5", r"\[fit.f\] windw: unknown option; did you mean window\?"),
         (INPUT + FIT + "Degree = 5", r"did you mean degree\?"),
-        (INPUT + FIT + 'degree = "2"', r"degree: should be an? integer, not '2'"),
+        (INPUT + FIT + 'degree = "2"', r"degree: should be an integer or 'auto', not '2'"),
         (INPUT + FIT + 'window = "60"', r"window: give a number of samples \(unquoted\), a duration"),
         (INPUT + FIT + 'window = "5m"', "in us, ms, s, min, h or d"),
         (INPUT + FIT + "window = 2.5", 'for a duration write "2.5s"'),

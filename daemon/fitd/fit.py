@@ -4,6 +4,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -211,7 +212,7 @@ class _Collector:
 
     def keys_touched(self, slots: Ints, effects: Ints) -> None:
         if not (self.fitting.model.every or self.fitting.model.tumbling):
-            self.changed.update(slots[effects > 0].tolist())
+            self.changed.update(compress(slots.tolist(), effects.tolist()))
 
     def make_room(self, busy: Ints, wanted: int) -> bool:
         return False
@@ -230,17 +231,17 @@ def _plain(option: Any) -> Any:
 
 
 def _record(data: Any) -> Record:
+    if isinstance(data, (dict, Mapping)):
+        return {name: _field(value) for name, value in data.items()}
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
     if hasattr(data, "columns"):
         return {name: np.asarray(data[name]) for name in getattr(data, "column_names", data.columns)}
-    if not isinstance(data, Mapping):
-        raise TypeError(f"give a map of fields, a list of maps or a data frame, not {type(data).__name__}")
-    return {name: _field(value) for name, value in data.items()}
+    raise TypeError(f"give a map of fields, a list of maps or a data frame, not {type(data).__name__}")
 
 
 def _field(value: Any) -> Any:
-    if type(value) is float or isinstance(value, np.generic):
+    if type(value) in (float, np.ndarray) or isinstance(value, np.generic):
         return value
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.filled(value.astype(np.float64), math.nan)

@@ -97,9 +97,7 @@ class Fitting:
         for joiner in self._joiners:
             if (references := batch.select(joiner.topic.__eq__)).records:
                 refused |= joiner.offer(references, self._owner.complain)
-                self._owner.keys_touched(
-                    np.empty(0, np.int64), np.empty(0, np.int64)
-                )  # there is more to save
+                self._owner.keys_touched(*np.empty((2, 0), np.int64))  # none, but there is more to save
         return refused
 
     def _find_slots(self, intake: Intake, batch: Batch, table: Table, sources: Any, slot_a_row: bool) -> Ints:
@@ -114,7 +112,7 @@ class Fitting:
             are_paused = [slot in self.paused for slot in slots.tolist()]
             self._forget_past(slots[are_paused])  # a lag must not reach across the gap
             slots[are_paused] = _PAUSED
-        if slots.min() < 0:
+        if slots[slots.argmin()] < 0:  # quicker than min
             self._count_homeless(intake, batch, table, slots if slot_a_row else per_row(table, slots))
         return slots
 
@@ -267,6 +265,6 @@ class Fitting:
         self._rows_received = saved["rows_received"].copy()
         self.reporter.reader.memory.update(saved["memory"])
         self._closed = {slot: self.reporter.adopt(result) for slot, result in saved["closed"]}
-        for deriver, state in zip(self._derivers, saved.get("derived", ()), strict=False):
+        for deriver, state in zip(self._derivers, saved["derived"], strict=True):
             deriver.restore(state)
         self.paused, self.all_paused = set(saved["paused"]), saved["all_paused"]

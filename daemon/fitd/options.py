@@ -112,7 +112,10 @@ class Options(BaseModel):
             return f"{name}: missing. {cls.model_fields[name].description}"
         if faults[0]["type"] == "value_error":
             return f"{name}: {reasons[0]}"
-        wanted = dict.fromkeys(re.sub(r"^Input should be |valid ", "", reason) for reason in reasons)
+        wanted = dict.fromkeys(
+            re.sub(r"^Input should be |valid ", "", reason).replace("a integer", "an integer")
+            for reason in reasons
+        )
         return f"{name}: should be {' or '.join(wanted)}, not {given[name]!r}"
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from fitd.models.base import Fields, Model
 from fitd.numerics.compiler import Floats
-from fitd.numerics.layout import COUNT, EARLIEST, TIME, Layout
-from fitd.numerics.readings import NEWEST, Readings
+from fitd.numerics.layout import EARLIEST, Layout
+from fitd.numerics.readings import Readings
 from fitd.samples.keys import Keys
 from fitd_client.wire import PROTOCOL_VERSION
 

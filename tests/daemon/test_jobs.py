@@ -18,7 +18,9 @@ def samples(seed, count=100):
 
 
 def workers(live):
-    return [child for child in psutil.Process(live.process.pid).children() if "spawn_main" in str(child.cmdline())]
+    return [
+        child for child in psutil.Process(live.process.pid).children() if "spawn_main" in str(child.cmdline())
+    ]
 
 
 @pytest.mark.parametrize("options", [{"every": 10}, {"tumbling": True}])
@@ -30,7 +32,9 @@ def test_each_result_that_falls_due_comes_in_order_for_each_key(daemon, options)
         live.send(key, samples(seed))
     seen = [results.next() for _ in range(2 * len(wanted["a"]))]
     for key, due in wanted.items():
-        assert [(r["seq"], r["ok"], r["coef"]) for r in seen if r["key"] == key] == [(r.seq, True, r.coef) for r in due]
+        assert [(r["seq"], r["ok"], r["coef"]) for r in seen if r["key"] == key] == [
+            (r.seq, True, r.coef) for r in due
+        ]
     live.stop()
     assert live.start().result(key="b")["coef"] == wanted["b"][-1].coef
 
@@ -44,7 +48,11 @@ def test_results_end_on_the_newest_window_then_go_stale_and_are_removed(daemon):
     assert live.result()["coef"] == fit.result().coef
     assert live.ask("predict", x=[0])["y"] == pytest.approx(fit.result().coef[:1])
     *_, stale, removed = results.until(lambda result: result["status"] == "removed")
-    assert (stale["status"], stale["coef"], removed["coef"]) == ("stale", fit.result().coef, fit.result().coef)
+    assert (stale["status"], stale["coef"], removed["coef"]) == (
+        "stale",
+        fit.result().coef,
+        fit.result().coef,
+    )
 
 
 def test_a_stuck_worker_delays_nothing_else_and_a_dead_one_is_replaced(daemon):

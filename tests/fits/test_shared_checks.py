@@ -22,11 +22,13 @@ class LeastSquares(NamedTuple):
     terms: Callable  # of a row and the newest row
     inputs: Callable  # what `predict` takes for a row
     weight: str | None = None
+    penalty: tuple = ()  # rows of √λ·B
 
     def solve(self, held):
         terms = [self.terms(row, held.newest) for row in held.rows]
         weights = [f * row.get(self.weight, 1) for f, row in zip(held.fades, held.rows, strict=True)]
-        coef = oracle.least_squares(terms, [row["y"] for row in held.rows], weights)
+        y, more = [row["y"] for row in held.rows], len(self.penalty)
+        coef = oracle.least_squares([*terms, *self.penalty], y + [0] * more, weights + [1] * more)
         recent = [row for row, fade in zip(terms, held.fades, strict=True) if fade > 1e-3]
         return coef, [max(map(abs, column)) for column in zip(*recent, strict=True)]
 
@@ -91,6 +93,12 @@ class Perpendicular:
         )
 
 
+class TotalSquares(LeastSquares):
+    def solve(self, held):
+        (across, up), d, _, _ = oracle.nearest_line([(r["x"], r["y"]) for r in held.rows], held.fades)
+        return [d / up, -across / up], [1, max(abs(row["x"]) for row in held.rows[-3:])]
+
+
 class Model(NamedTuple):
     options: dict
     columns: str
@@ -135,6 +143,27 @@ MODELS = {
         "xyw",
         LeastSquares(lambda row, _: [1, row["x"]], floats("x"), weight="w"),
         enough=3,
+    ),
+    "ridge": Model(
+        {"model": "linear", "x": ["x", "u"], "y": "y", "ridge": 4},
+        "xuy",
+        LeastSquares(
+            lambda row, _: [1, row["x"], row["u"]], floats("x", "u"), penalty=([0, 2, 0], [0, 0, 2])
+        ),
+    ),
+    "total": Model(
+        {"model": "polynomial", "x": "x", "y": "y", "method": "tls"},
+        "xy",
+        TotalSquares(lambda row, _: [1, row["x"]], floats("x")),
+        enough=3,
+    ),
+    "harmonic": Model(
+        {"model": "harmonic", "x": "x", "y": "y", "period": 8},
+        "xy",
+        LeastSquares(
+            lambda row, _: [1, *(Fraction(f(np.pi * float(row["x"] % 8) / 4)) for f in (np.cos, np.sin))],
+            floats("x"),
+        ),
     ),
     "one-norm": Model(
         {"model": "linear", "x": ["x", "u"], "y": "y", "loss": "l1"},

@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitd_client.curves import Floats, formula, sinusoid, terms
+from fitd_client.curves import Floats, formula, harmonic, sinusoid, terms
 
-_CURVES = {"terms": terms.evaluate, "sinusoid": sinusoid.evaluate, "formula": formula.evaluate}
+_CURVES = {
+    "terms": terms.evaluate,
+    "harmonic": harmonic.evaluate,
+    "sinusoid": sinusoid.evaluate,
+    "formula": formula.evaluate,
+}
 
 
 class Prediction(NamedTuple):

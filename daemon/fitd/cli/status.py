@@ -19,7 +19,8 @@ _FAULTS = {
     "bad_samples": ("sample", "had a missing or unusable value"),
     "late": ("sample", "came too late for the window"),
     "strays": ("sample", "had a time far from the rest"),
-    "refused_keys": ("new key", "refused at [limits]"),
+    "skipped_results": ("result", "fell due faster than a slow fit could be worked out"),
+    "refused_keys": ("sample", "had a new key that was refused at [limits]"),
     "evicted_keys": ("key", "evicted at [limits]"),
 }
 _SILENCE_SECONDS = 60  # below this, the fits' own stale keys are the better sign

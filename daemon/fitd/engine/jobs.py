@@ -16,6 +16,7 @@ from fitd.results import WINDOW, Reporter
 
 _JOB_WINDOWS, _JOB_ROWS = 64, 50_000  # a job takes windows until it has this many, or this many rows
 _BACKLOG_WINDOWS, _BACKLOG_ROWS = 20_000, 5_000_000
+_FAILED: Fields = {"status": "failed"}
 
 _Outcome = tuple[list[Fields | None], dict[int, Any]]  # the fits, and what the reader remembers
 
@@ -126,9 +127,9 @@ class Jobs:
         """The outcome is None if the worker failed."""
         self._jobs -= 1
         fits, memory = outcome or ([], {})
-        found = chain(fits, repeat(None))
+        found = chain((fit or _FAILED for fit in fits), repeat(_FAILED))
         for slot, orders in job.items():
-            fitted = [dict(next(found) or {"status": "failed"}) if order.window else {} for order in orders]
+            fitted = [next(found) if order.window else {} for order in orders]
             if self._running.get(slot) is not orders:
                 continue
             del self._running[slot]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from fitd.models.base import Model
 from fitd.models.formula import Formula
+from fitd.models.harmonic import Harmonic
 from fitd.models.line import Line
 from fitd.models.linear import Linear
 from fitd.models.polynomial import Polynomial
@@ -13,6 +14,7 @@ from fitd.options import OptionError, suggest
 MODELS: dict[str, type[Model]] = {
     "polynomial": Polynomial,
     "linear": Linear,
+    "harmonic": Harmonic,
     "line": Line,
     "sinusoid": Sinusoid,
     "formula": Formula,

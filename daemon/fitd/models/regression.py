@@ -82,7 +82,11 @@ class RegressionReader(Reader):
 
     def _solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
         is_lone = statistics and len(readings.marks) == 1
-        answers = self._lone_answers if is_lone else kernel.make_answers(self._layout, len(readings.marks), statistics)
+        answers = (
+            self._lone_answers
+            if is_lone
+            else kernel.make_answers(self._layout, len(readings.marks), statistics)
+        )
         read_regressions(self._solver, *readings, *answers)
         return answers
 

@@ -16,7 +16,6 @@ from fitd.numerics.answers import (
     STDERR,
     VALUE,
     VERDICT,
-    Answers,
     Solver,
 )
 from fitd.numerics.compiler import Floats, Records, Wides, inner, kernel, spliced
@@ -34,7 +33,7 @@ from fitd.numerics.elimination import (
 from fitd.numerics.holding import WITH_INTERCEPT, load_hold
 from fitd.numerics.layout import CENTER, FADED, FADED_SQUARED, WEIGHT, Layout, first_column
 from fitd.numerics.penalties import make_penalty, next_guess, penalty_size
-from fitd.numerics.readings import NEWEST, PROBE, Readings
+from fitd.numerics.readings import NEWEST, PROBE
 from fitd.numerics.statistics import measure, residual_floor, spread
 from fitd.numerics.summary import move
 from fitd.numerics.uncertainty import condition, whiten
@@ -43,7 +42,14 @@ from fitd.numerics.wide import add, add_product, mul, sub
 
 @kernel
 def read_regressions(
-    solver: Solver, marks: Records, sums: Wides, points: Floats, holds: Floats, all_numbers: Floats, all_vectors: Floats, matrices: Floats
+    solver: Solver,
+    marks: Records,
+    sums: Wides,
+    points: Floats,
+    holds: Floats,
+    all_numbers: Floats,
+    all_vectors: Floats,
+    matrices: Floats,
 ) -> None:
     """Takes the parts of `Readings` and `Answers`, since numba is slow to recognise a named tuple."""
     layout, question, system = solver.layout, solver.question, solver.system

@@ -107,7 +107,8 @@ def _unpack_labels(labels: list[Any], batch: Batch) -> dict[int, list[Any]]:
 
 def sort_into_runs(batch: Batch, table: Table, slots: Ints, slot_a_row: bool) -> Sorted:
     if batch.messages is None and not slot_a_row:
-        stops = np.arange(1, len(slots) + 1) if table.lengths is None else table.lengths.cumsum()
+        lengths = table.lengths
+        stops = np.arange(1, len(slots) + 1) if lengths is None else np.add.accumulate(lengths)
         return Sorted(table.rows, slots, stops, None)
     messages = row_messages(batch, table)
     slots = slots if slot_a_row else per_row(table, slots)

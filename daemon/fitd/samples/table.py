@@ -10,7 +10,7 @@ from fitd.numerics.clock import NO_TIME, ONE_TIME, OWN_TIMES
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
 from fitd.samples.batch import Batch
-from fitd.samples.fields import Equals, Field, Has, list_fields
+from fitd.samples.fields import Equals, Field, Has, Record, list_fields
 from fitd.samples.options import SampleOptions
 from fitd.samples.times import time_reading
 from fitd.samples.values import ABSENT, NUMBERS, Array, Column, brief, read_column
@@ -50,11 +50,17 @@ class Tabulator:
         self.places = places
         self._sources = [source for _, source in places]
         self._reads_sigma = isinstance(options.sigma, str) and WEIGHT in dict(places)
+        self._names = [(place, source.name) for place, source in places]
+        is_converted = options.missing or options.sample_rate or options.time_unit or self._reads_sigma
+        self._is_plain = not is_converted and all(type(source) is Field for source in self._sources)
 
     def tabulate(
         self, batch: Batch, labels: dict[int, Any] | None = None, inputs: Sequence[Field] = ()
     ) -> Table:
         """`labels` are the batches of the `by` field, which must match the others in length."""
+        if len(batch.records) == 1 and self._is_plain and not (labels or inputs):
+            if table := self._tabulate_lone(batch.records[0], batch.arrival[0]):
+                return table
         times = batch.column(self._time, self._time_reading) if self._time else None
         refused: dict[int, str] = {}
         sized: list[tuple[str, dict[int, Any]]] = []
@@ -84,6 +90,36 @@ class Tabulator:
             self._fill(values, source, batch.column(source, NUMBERS), spread)
             values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
         return table
+
+    def _tabulate_lone(self, record: Record, arrival: float) -> Table | None:
+        """A short cut for one message whose values need no conversion, as at a low rate most do."""
+        time: Any = (
+            record.get(self._time.name, None if self._uses_time else arrival) if self._time else arrival
+        )
+        values: list[tuple[int, Any]] = [(place, record.get(name)) for place, name in self._names] + [
+            (TIME, time)
+        ]
+        length = None
+        for _, value in values:
+            if (
+                type(value) is np.ndarray
+                and value.ndim == 1
+                and value.dtype.char == "d"
+                and length in (None, len(value))
+            ):
+                length = len(value)
+            elif type(value) not in (float, int) or not -1e18 < value < 1e18:
+                return None
+        if type(time) is np.ndarray:
+            if not (self._uses_time and length):
+                return None
+            time = max(time[time.argmax()], -time[time.argmin()])
+        if not abs(time) < MAX_PLAIN_SECONDS:
+            return None
+        rows = np.zeros((1 if length is None else length, self._width))
+        for place, value in [(WEIGHT, self._weight), *values]:
+            rows[:, place] = value
+        return Table(rows, None if length is None else np.array([length]), None, {}, {})
 
     def _fill(self, target: Floats, source: Field, column: Column, spread: "_Spreader") -> None:
         spread.fill(target, column)
