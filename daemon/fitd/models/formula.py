@@ -71,6 +71,7 @@ class FormulaReader(NonlinearReader):
         self._names, self._inputs = model.names(), model.inputs()
 
     def warm_up(self) -> None:
+        super().warm_up()
         import_module("scipy.optimize")
 
     def fit(self, samples: Samples, slot: int) -> Fields:
@@ -103,7 +104,8 @@ class FormulaReader(NonlinearReader):
     def _fields(self, samples: Samples, found: Minimum) -> Fields:
         y = samples.y - samples.y[0]  # exact for flat data
         total = float(samples.weights @ (y - np.average(y, weights=samples.weights)) ** 2)
-        fields = self.describe(samples, Solution(found.coef, found.jacobian, found.residual_squares, total))
+        factor = np.asarray(np.linalg.qr(found.jacobian, mode="r"))
+        fields = self.describe(samples, Solution(found.coef, factor, found.residual_squares, total))
         values = {
             **self._from_origin(samples, samples.probe),
             **dict(zip(self._names, found.coef, strict=True)),

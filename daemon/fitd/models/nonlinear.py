@@ -17,12 +17,12 @@ from fitd.models.rows import RowReader, Samples
 from fitd.numerics.compiler import Floats
 from fitd.numerics.holding import WITH_INTERCEPT
 from fitd.numerics.layout import Layout
+from fitd.numerics.whitening import FIXED, whiten_factor
 from fitd.samples.fields import Field
 from fitd.samples.options import Name
 
 Origin = float | Literal["latest"]
 
-_MAX_CONDITION = 1e8  # a Jacobian from differences has no digits left beyond this
 _STATISTICS = ("stderr", "cov", "residual_std", "r2", "n_eff", "rank", "condition", "loglik", "aic", "bic")
 _WITH_ONE_X = ("origin", "origin_low", "rate", "x_range")
 
@@ -69,7 +69,7 @@ class Nonlinear(Model):
 
 class Solution(NamedTuple):
     coef: list[float]
-    factor: Floats  # any matrix A with AᵀA = JᵀWJ
+    factor: Floats  # a square A with AᵀA = JᵀWJ
     residual_squares: float
     total_squares: float  # about the weighted mean of y
 
@@ -79,6 +79,9 @@ class NonlinearReader(RowReader):
         super().__init__(layout)
         self._blank, self._sigma, self._origin = model.blank(), model.sigma, origin
         self._is_weighted = bool(model.weight or model.sigma)
+
+    def warm_up(self) -> None:
+        _whiten(np.eye(1))
 
     def traced(self, fields: Fields) -> list[float | None]:
         return fields.get("coef") or [None] * len(self._blank["names"])
@@ -92,8 +95,8 @@ class NonlinearReader(RowReader):
 
     def describe(self, samples: Samples, solution: Solution, conversion: Floats | None = None) -> Fields:
         """All that follows from the Jacobian. `conversion` is ∂coef/∂c, where `coef` is not the local c."""
-        whitening, condition, is_loose = _whiten(solution.factor)
-        count, rank = len(samples.y), len(whitening)
+        whitening, rank, condition, is_loose = _whiten(solution.factor)
+        count = len(samples.y)
         noise = math.sqrt(solution.residual_squares / (count - rank)) if count > rank else None
         fields = self.without_fit("ok" if is_loose is None else "undetermined", samples)
         fields.update(self._goodness(samples, solution, rank))
@@ -105,7 +108,7 @@ class NonlinearReader(RowReader):
         if (scale := 1.0 if self._sigma else noise) is not None:
             root = scale * whitening
             fields["stderr"], fields["cov"] = _spread(
-                root if conversion is None else root @ conversion.T, is_loose
+                root if conversion is None else root.dot(conversion.T), is_loose
             )
             local["root"] = root.tolist() if is_loose is None else None
         if len(samples.x) == 1:
@@ -131,21 +134,17 @@ def finished(fields: Fields) -> Fields:
     return fields if math.isfinite(total) else dict(nil_for_unknown(fields))
 
 
-def _whiten(factor: Floats) -> tuple[Floats, float | None, Any]:
-    """B with BᵀB = (JᵀWJ)⁺, the condition of its directions, and any parameters that they leave loose."""
-    lengths = np.hypot.reduce(factor, axis=0)
-    lengths[lengths == 0] = 1.0
-    _, singular, directions = np.linalg.svd(factor / lengths, full_matrices=False)
-    values = singular.tolist()
-    rank = sum(value * _MAX_CONDITION > values[0] for value in values)
-    fixed = directions[:rank]
-    is_loose = None if rank == len(lengths) else (fixed**2).sum(axis=0) < 1 - 1e-10
-    return fixed / lengths / singular[:rank, None], values[0] / values[rank - 1] if rank else None, is_loose
+def _whiten(factor: Floats) -> tuple[Floats, int, float | None, Any]:
+    """B with BᵀB = (JᵀWJ)⁺, its rank and condition, and any parameters that it leaves loose."""
+    k = len(factor)
+    whitening, notes = np.zeros((k, k)), np.zeros((3, k))
+    rank, condition = whiten_factor(factor.copy(), whitening, notes)
+    return whitening, rank, condition or None, None if rank == k else notes[FIXED] < 1 - 1e-10
 
 
 def _spread(root: Floats, is_loose: Any) -> tuple[Any, Any]:
     """`stderr` and `cov`."""
-    cov = root.T @ root
+    cov = root.T.dot(root)
     if is_loose is not None:
         cov[is_loose] = cov[:, is_loose] = math.nan
     spread = np.sqrt(cov.diagonal()).tolist(), cov.tolist()

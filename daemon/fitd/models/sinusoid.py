@@ -13,6 +13,7 @@ from fitd.numerics.tone import UNSETTLED
 from fitd.samples.options import Name, Positive
 
 _NAMES = ["amplitude", "frequency", "phase", "offset"]
+_IDENTITY = np.eye(4)
 
 
 class Sinusoid(Nonlinear):
@@ -41,6 +42,7 @@ class SinusoidReader(NonlinearReader):
         self._guess = model.frequency
 
     def warm_up(self) -> None:
+        super().warm_up()
         x = np.arange(8.0)
         Window(Samples(x[None], np.sin(x), np.ones(8), [0.0], 0.0, 0.0, 0.0)).search(None)
 
@@ -63,7 +65,7 @@ class SinusoidReader(NonlinearReader):
 
     def _fields(self, samples: Samples, window: Window, tone: Tone) -> Fields:
         shift = samples.place(*self.origin(samples)) - window.middle
-        conversion = np.eye(4)
+        conversion = _IDENTITY.copy()
         conversion[2, 1] = math.tau * shift
         coef = [tone.amplitude, tone.frequency, _wrapped(tone.phase + tone.omega * shift), tone.offset]
         solution = Solution(coef, tone.factor, tone.residual_squares, tone.total_squares)

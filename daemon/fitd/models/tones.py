@@ -59,7 +59,7 @@ class Track(NamedTuple):
 class Window:
     def __init__(self, samples: Samples) -> None:
         self._samples, self._x = samples, samples.x[0]
-        first, last = float(self._x.min()), float(self._x.max())
+        first, last = samples.ends()
         self.center = samples.zero + (first + last) / 2  # a float, for clients to subtract
         self.middle, self.reach = samples.place(self.center), (last - first) / 2
         self._waves = np.empty((2, len(self._x)))
