@@ -352,7 +352,7 @@ def test_a_spike_is_gone_the_moment_it_leaves(model, rng):
 
 @over(
     [
-        *((model, "all") for model in MODELS),
+        *((model, "all") for model in MODELS if model != "ridge"),  # which repeating a block would weaken
         *((model, "last-200") for model in MODELS if MODELS[model].needs_rows),
         *zip(
             cycle(model for model in MODELS if not MODELS[model].needs_rows),  # no refit of 100,000 panes
