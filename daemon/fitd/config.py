@@ -144,7 +144,8 @@ class Config:
         lines += [f"input {name}: {i.socket}, {i.format}, {i.describe()}" for name, i in self.inputs.items()]
         for name, fit in self.fits.items():
             topics = f"topics that start with {fit.topic!r}" if fit.topic else "all topics"
-            lines.append(f"fit {name}: {fit.model}, {fit.describe_window()}, on {topics}")
+            joined = "".join(f", joined with {topic!r}" for topic in fit.joined_topics)
+            lines.append(f"fit {name}: {fit.model}, {fit.describe_window()}, on {topics}{joined}")
         state = f"every {self.state.every:g}s in {self.state_folder}" if self.state.enabled else "off"
         lines += [f"output: {self.output.describe()}", f"control: {', '.join(self.control.bind)}"]
         return "\n".join([*lines, f"checkpoints: {state}"])

@@ -46,6 +46,11 @@ def test_an_estimate_has_the_digits_that_its_error_allows(value, stderr, text):
         ({"coef": None, "names": ["1"], "stderr": None, "status": "warming_up"}, "n=9"),
         ({"coef": [[1.0], [2.0]], "value": 3.0, "local": {}}, "coef: 2 items  value: 3"),
         ({"lines": [{"id": 1}], "events": ["change"]}, "[change]  lines: 1 item"),
+        ({"coef": None, "names": ["a"], "n_eff": 9.0, "status": "failed"}, "n=9"),
+        ({"coef": [1.0, 2.0, 0.0], "degree": 1, "value": 1.0}, "n=9  degree: 1  c0: 1  c1: 2"),
+        ({"coef": [1.0, 2.0], "value": 7.0}, "value: 7  c0: 1  c1: 2"),
+        ({"coef": [1.0], "alerting": True, "time_to_limit": 600.0}, "[alerting]  limit in 10 min  c0: 1"),
+        ({"value": 1.0, "alerting": True, "time_to_limit": 0.0}, "[alerting]  limit reached  value: 1"),
     ],
 )
 def test_any_model_has_a_line(fields, text):
@@ -89,3 +94,7 @@ def test_names_stay_text():
 )
 def test_the_other_end_of_a_daemons_socket(bind, connect, control, end):
     assert other_end({"bind": bind, "connect": connect}, control) == end
+
+
+def test_an_alerting_key_stays_in_view():
+    assert "zz" in screen(*(result(f"k{i}") for i in range(50)), result("zz", alerting=True))

@@ -171,3 +171,12 @@ def test_a_wave_loses_nothing_far_from_zero(x):
         exact = [2 * Fraction(u) for u in batch.records[0]["u"]]
     angles = [math.tau * float(12 * value % 1) for value in exact]
     np.testing.assert_allclose(table.rows[:, 3:], np.c_[np.cos(angles), np.sin(angles)], atol=1e-13, rtol=0)
+
+
+def test_powers_are_named_for_their_x():
+    assert fitd.Fit(model="polynomial", degree=2, x="u + 1", y="y").result().names == [
+        "1",
+        "u + 1",
+        "(u + 1)^2",
+    ]
+    assert fitd.Fit(model="polynomial", degree=2, time="ts", y="y").result().names == ["1", "ts", "ts^2"]

@@ -129,9 +129,21 @@ def test_intervals_cover_95_percent(rng):
         ({"formula": "a*y + b"}, "formula: reads 'y'"),
         ({"formula": "a*x + b*u", "origin": 3}, "origin: "),
         ({"loss": "l1"}, "loss: "),
+        ({"ridge": 1}, "ridge: needs a model that is linear"),
+        ({"method": "tls"}, "method: needs a model that is linear"),
         ({"window": 1}, "can't fix 2 parameters"),
     ],
 )
 def test_refusals(options, fault):
     with pytest.raises(ValueError, match=fault):
         Fit(model="formula", y="y", **{**DECAY, **options})
+
+
+@pytest.mark.parametrize("sigma", ["e", 0.2])
+def test_prediction_intervals_with_sigma_are_those_of_the_linear_fit(sigma):
+    data = {"x": [1, 2, 3, 4], "y": [1, 2.1, 2.9, 4], "e": [0.1, 0.2, 0.3, 0.4]}
+    curve = Fit(model="formula", formula="a + b*x", start={"a": 0, "b": 1}, y="y", sigma=sigma, loss=2)
+    line = Fit(model="linear", x="x", y="y", sigma=sigma)
+    curve.update(data)
+    line.update(data)
+    assert curve.result().intervals([5]).prediction == pytest.approx(line.result().intervals([5]).prediction)

@@ -94,3 +94,19 @@ class TestRobustForgetting:
         )
         covered = [low < 1 < high for low, high in (r.intervals(1.0).confidence for r in results)]
         assert 0.93 < np.mean(covered) < 0.97
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"model": "harmonic", "period": 0.02},
+        {"model": "sinusoid"},
+        {"model": "formula", "formula": "a*sin(100*pi*t)", "start": {"a": 1}},
+    ],
+)
+@pytest.mark.parametrize(("limit", "wanted"), [(0.5, 0.001 + 0.02 / 12), (1.1, None)])
+def test_alert_sees_a_wave_far_shorter_than_within(model, limit, wanted):
+    t = np.arange(60) / 1000
+    fit = Fit(**model, y="y", alert={"above": limit, "within": "4095s"})
+    fit.update({"t": t, "y": np.sin(100 * np.pi * t)})
+    assert fit.result().time_to_limit == pytest.approx(wanted, abs=1e-6)

@@ -38,9 +38,7 @@ class Board:
     def render(self, width: int, height: int, missed: int = 0) -> Group:
         room = max(1, height - _LINES_AROUND_ROWS)
         # Only what fits is formatted. Keys in trouble get the room first.
-        names = heapq.nsmallest(
-            room, self._latest, key=lambda name: (self._latest[name].get("ok", False), name)
-        )
+        names = heapq.nsmallest(room, self._latest, key=lambda name: (_is_well(self._latest[name]), name))
         shown = [self._latest[name] for name in sorted(names)]
         lines: list[Text | Table] = [
             _line(self._headline(missed), "bold"),
@@ -78,6 +76,10 @@ def show_board(results: Iterator[Result | None], subscriber: Subscriber) -> None
 def status_text(result: Result) -> Text:
     status = printable(result.get("status"))
     return _line(status, _STATUS_STYLES.get(status, "yellow"))
+
+
+def _is_well(result: Result) -> bool:
+    return bool(result.get("ok")) and not result.get("alerting")
 
 
 def _table(results: list[Result], width: int, lines_each: int) -> Table:

@@ -3,7 +3,7 @@
 import argparse
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -96,11 +96,16 @@ def _destination(args: argparse.Namespace, topic: str) -> tuple[End, Literal["pu
     with open_control(args) as control:
         status = control.status()
     source = _choose_input(status["inputs"], args.input, args.socket)
-    prefixes = sorted({fit["topic"] or "" for fit in status["fits"].values()})
-    if not topic.startswith(tuple(prefixes)):
-        wanted = " or ".join(map(repr, prefixes))
-        raise ValueError(f"no fit takes the topic {topic!r}: give a --topic that starts with {wanted}")
+    _check_topic(topic, status["fits"].values())
     return other_end(source, control.endpoint), _SENDER_FOR[source["socket"]]
+
+
+def _check_topic(topic: str, fits: Collection[Mapping[str, Any]]) -> None:
+    prefixes = sorted({fit["topic"] or "" for fit in fits})
+    joined = sorted({name for fit in fits for name in fit["joined_topics"]})
+    if not topic.startswith(tuple(prefixes)) and topic not in joined:
+        wanted = " or ".join(map(repr, prefixes)) + "".join(f", or is {name!r}" for name in joined)
+        raise ValueError(f"no fit takes the topic {topic!r}: give a --topic that starts with {wanted}")
 
 
 def _choose_input(inputs: Mapping[str, Any], name: str | None, socket: str | None) -> Mapping[str, Any]:

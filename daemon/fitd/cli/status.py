@@ -23,6 +23,7 @@ _FAULTS = {
     "refused_keys": ("sample", "had a new key that was refused at [limits]"),
     "evicted_keys": ("key", "evicted at [limits]"),
 }
+_PASSED_OVER = {"filtered": "`when` was false", "unmatched": "`join` found no row near enough in time"}
 _SILENCE_SECONDS = 60  # below this, the fits' own stale keys are the better sign
 
 
@@ -97,7 +98,10 @@ def _fit_lines(fit: Section) -> list[str]:
     topics = f"topics {fit['topic']}*" if fit["topic"] else "all topics"
     counters = fit["counters"]
     totals = [(fit["keys"], "key"), (counters["samples"], "sample"), (counters["results"], "result")]
-    return [f"{fit['model']} of {topics}, {fit['window']}", ", ".join(counted(*total) for total in totals)]
+    counts = [counted(*total) for total in totals]
+    counts += [f"{counters[name]:,} {name}" for name in _PASSED_OVER if counters[name]]
+    joined = "".join(f" joined with {topic}" for topic in fit["joined_topics"])
+    return [f"{fit['model']} of {topics}{joined}, {fit['window']}", ", ".join(counts)]
 
 
 def _problems(status: Section) -> Iterator[str]:
@@ -122,8 +126,12 @@ def _silence(source: Section) -> Iterator[str]:
 def _idle_keys(fit: Section, anything_came: bool) -> Iterator[str]:
     if anything_came and not fit["keys"] and not fit["complaint"]:
         yield f"no message has reached it. Its topic prefix is {fit['topic']!r}"
-    if fit["stale_keys"]:
-        yield f"{fit['stale_keys']:,} of {counted(fit['keys'], 'key')} stale"
+    for name, cause in _PASSED_OVER.items():
+        if fit["counters"][name] and not fit["counters"]["samples"]:
+            yield f"no sample yet: {cause} for {counted(fit['counters'][name], 'row')}"
+    for state, count in {**fit["troubled_keys"], "stale": fit["stale_keys"]}.items():
+        if count:
+            yield f"{count:,} of {counted(fit['keys'], 'key')} {state}"
     if fit["paused_keys"]:
         ignored = counted(fit["counters"]["ignored"], "sample")
         yield f"{fit['paused_keys']:,} of {counted(fit['keys'], 'key')} paused, {ignored} ignored"

@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeGuard
 
-from fitd.cli.text import counted, estimate, number, printable
+from fitd.cli.text import counted, duration, estimate, number, printable
 
 _MOST_PARAMETERS = 12
+_NOT_FITTED = frozenset({"names", "n_eff", "alerting", "time_to_limit"})
 _ENVELOPE = frozenset({"v", "fit", "key", "model", "run", "seq", "t", "n", "status", "ok", "events"})
 
 
@@ -19,6 +20,8 @@ class Parameter(NamedTuple):
 def parameters(result: Mapping[str, Any]) -> list[Parameter]:
     """A regression's coefficients, or a 2-D line's angle and distance."""
     if _is_flat(coef := result.get("coef")):
+        if result.get("degree") is not None:  # it was chosen, and the rest are zeros
+            coef = coef[: result["degree"] + 1]
         names = result.get("names") or [f"c{j}" for j in range(len(coef))]
         errors = result.get("stderr") or [None] * len(coef)
         return [Parameter(*fields) for fields in zip(names, coef, errors, strict=False)]
@@ -33,13 +36,29 @@ def parameters(result: Mapping[str, Any]) -> list[Parameter]:
 
 
 def describe(result: Mapping[str, Any]) -> str:
-    """The fitted values, and any events."""
+    """Any events and alert first, as a narrow screen cuts the end, then the fitted values."""
     parts = [f"{printable(name)}: {estimate(value, stderr)}" for name, value, stderr in parameters(result)]
-    parts = parts or _other_fields(result)
+    parts = [*_derived(result), *parts] if parts else _other_fields(result)
     if len(parts) > _MOST_PARAMETERS:
         parts[_MOST_PARAMETERS:] = [f"and {len(parts) - _MOST_PARAMETERS} more"]
     events = [f"[{printable(event)}]" for event in result.get("events") or ()]
-    return "  ".join(events + parts)
+    return "  ".join(events + _alert(result) + parts)
+
+
+def _alert(result: Mapping[str, Any]) -> list[str]:
+    parts = ["[alerting]"] if result.get("alerting") else []
+    if (wait := result.get("time_to_limit")) is not None:
+        parts.append(f"limit in {duration(wait)}" if wait else "limit reached")
+    return parts
+
+
+def _derived(result: Mapping[str, Any]) -> list[str]:
+    """What the coefficients don't show at a glance."""
+    parts = [f"degree: {result['degree']}"] if result.get("degree") is not None else []
+    value = result.get("value")
+    if value is not None and number(value) != number(parameters(result)[0].value):
+        parts.append(f"value: {number(value)}")
+    return parts
 
 
 def label(result: Mapping[str, Any]) -> str:
@@ -55,7 +74,7 @@ def one_line(result: Mapping[str, Any]) -> str:
 def _other_fields(result: Mapping[str, Any]) -> list[str]:
     parts = []
     for name, value in result.items():
-        if name in _ENVELOPE or value is None:
+        if name in _ENVELOPE or name in _NOT_FITTED or value is None:
             continue
         if isinstance(value, int | float) or (_is_flat(value) and len(value) <= 3):
             parts.append(f"{printable(name)}: {number(value)}")

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -32,6 +32,7 @@ COUNTERS = (
     "results",
     "skipped_results",
 )
+_TROUBLES = ("undetermined", "failed", "truncated")
 _STALE_GAPS, _LEAST_STALE_SECONDS = 10, 5.0
 _SWEEP_SECONDS = 0.05  # the least time between looks at all keys
 
@@ -51,6 +52,7 @@ class Feed:
             model.stale_after or _LEAST_STALE_SECONDS, limits.forget_after or math.inf
         )
         self._any_stale = False
+        self._troubles: dict[int, str] = {}  # by each key's last result
         self._pack = msgpack.Packer().pack
 
     # What a `Fitting` tells its owner
@@ -117,9 +119,20 @@ class Feed:
     def _send(self, slot: int, result: Fields) -> None:
         self.fitting.reporter.issue(slot, result)
         self.fitting.counters["results"] += 1
+        if self._troubles or not result["ok"] or self.model.alert:
+            self._note_trouble(slot, result)
         self._outside.send(result_topic(self.name, result["key"]), self._pack(result))
 
     _release = _send  # a slow fit has work to do in between
+
+    def _note_trouble(self, slot: int, result: Fields) -> None:
+        status = result["status"]
+        if result.get("alerting") and status != "removed":
+            self._troubles[slot] = "alerting"
+        elif status in _TROUBLES:
+            self._troubles[slot] = status
+        else:
+            self._troubles.pop(slot, None)
 
     def _send_removal(self, slot: int, result: Fields) -> None:
         self._send(slot, {**result, "status": "removed", "ok": False})
@@ -222,10 +235,12 @@ class Feed:
         return {
             "model": self.model.model,
             "topic": self.model.topic,
+            "joined_topics": self.model.joined_topics,
             "window": self.model.describe_window(),
             "keys": len(self.fitting.keys.slots),
             "stale_keys": int(self._activities["stale"].sum()),
             "paused_keys": len(self.fitting.paused),
+            "troubled_keys": dict(Counter(self._troubles.values())),
             "counters": {name: self.fitting.counters[name] for name in COUNTERS},
             **self.complaints.status(),
         }

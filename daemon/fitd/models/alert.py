@@ -12,6 +12,8 @@ from fitd_client.prediction import predict
 
 ALERT_FIELDS = ("time_to_limit", "alerting")
 _STEPS = 4096  # in which a curve that is no polynomial is searched
+_CYCLES = 64  # of the shortest wave, in the first stretch of the search
+_GROWTH = 8
 
 
 class Alert(Options):
@@ -40,15 +42,36 @@ class Alert(Options):
         return {"time_to_limit": soonest if soonest < math.inf else None, "alerting": soonest <= self.within}
 
     def _scan(self, result: Mapping[str, Any], limit: float, sign: int) -> float:
-        """Only as far ahead as `within`."""
-        before, after = 0.0, self.within
-        for _ in range(2):  # the second round looks inside the step that the first found
-            waits = np.linspace(before, after, _STEPS)
-            beyond = np.flatnonzero(sign * (predict(result, result["t"] + waits, None).y - limit) >= 0)
-            if not beyond.size:
-                return math.inf
-            before, after = waits[max(beyond[0] - 1, 0)], waits[beyond[0]]
-        return float(after)
+        """Only as far ahead as `within`, in stretches that grow, so that no step hides a near crossing."""
+        start, end = 0.0, _first_stretch(result) or self.within
+        while start < self.within:
+            end = min(end, self.within)
+            if (wait := _first_beyond(result, limit, sign, start, end)) < math.inf:
+                return wait
+            if result["local"]["kind"] == "sinusoid":  # it only repeats itself
+                break
+            start, end = end, _GROWTH * end
+        return math.inf
+
+
+def _first_stretch(result: Mapping[str, Any]) -> float:
+    """A time over which `_STEPS` show all of the curve's detail."""
+    local = result["local"]
+    if local["kind"] == "harmonic":
+        return float(_CYCLES * min(period / harmonic for period, harmonic in local["waves"]))
+    if local["kind"] == "sinusoid":
+        return float(1 / result["frequency"]) if result["frequency"] else 0.0
+    return float(result["x_range"][1] - result["x_range"][0])
+
+
+def _first_beyond(result: Mapping[str, Any], limit: float, sign: int, before: float, after: float) -> float:
+    for _ in range(2):  # the second round looks inside the step that the first found
+        waits = np.linspace(before, after, _STEPS)
+        beyond = np.flatnonzero(sign * (predict(result, result["t"] + waits, None).y - limit) >= 0)
+        if not beyond.size:
+            return math.inf
+        before, after = waits[max(beyond[0] - 1, 0)], waits[beyond[0]]
+    return float(after)
 
 
 def _solve_polynomial(result: Mapping[str, Any], limit: float, sign: int) -> float:

@@ -13,7 +13,7 @@ from fitd.models.descent import Minimum, Problem, differentiate
 from fitd.models.nonlinear import Nonlinear, NonlinearReader, Solution, finished
 from fitd.models.rows import Samples
 from fitd.numerics.layout import Layout
-from fitd.options import suggest
+from fitd.options import as_list, suggest
 from fitd.samples.options import Name
 from fitd_client.arithmetic import parse
 
@@ -54,7 +54,7 @@ class Formula(Nonlinear):
         if not inputs:
             raise ValueError("formula: reads no field; leave its input, such as x or t, out of start")
         for name in inputs:
-            if name in ([self.y] if isinstance(self.y, str) else self.y):
+            if name in as_list(self.y):
                 raise ValueError(
                     f"formula: reads {name!r}, which it is to fit; give only the right-hand side"
                 )

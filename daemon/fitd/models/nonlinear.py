@@ -6,30 +6,26 @@ cov = noise²·(JᵀWJ)⁻¹ = rootᵀ·root.
 
 import math
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field as Bounds
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
-from fitd.models.base import Design, Fields, Model, nil_for_unknown
+from fitd.models.base import Design, Fields, nil_for_unknown
+from fitd.models.response import WithResponse
 from fitd.models.rows import RowReader, Samples
 from fitd.numerics.compiler import Floats
 from fitd.numerics.holding import WITH_INTERCEPT
 from fitd.numerics.layout import Layout
 from fitd.numerics.whitening import FIXED, whiten_factor
-from fitd.samples.fields import Field
-from fitd.samples.options import Name
 
 Origin = float | Literal["latest"]
 
-_STATISTICS = ("stderr", "cov", "residual_std", "r2", "n_eff", "rank", "condition", "loglik", "aic", "bic")
-_WITH_ONE_X = ("origin", "origin_low", "rate", "x_range")
+_LINEAR_OPTIONS = ("ridge", "tikhonov", "method", "x_sigma", "exact_intercept")
 
 
-class Nonlinear(Model):
-    y: Name | Annotated[list[Name], Bounds(min_length=1)]
-    """The field to fit. A list gives the key topic/field for each."""
+class Nonlinear(WithResponse):
     origin: Origin | None = None
     """Where x counts from: a number, or "latest" for the newest sample's."""
     loss: Literal["squared"] = "squared"
@@ -38,16 +34,20 @@ class Nonlinear(Model):
     @field_validator("loss", mode="before")
     @classmethod
     def _check_loss(cls, loss: object) -> object:
-        if loss != "squared":
+        if loss not in ("squared", 2):
             raise ValueError(
                 f"this model's search and standard errors rest on squared residuals, so {loss!r} "
                 "can't be used; remove it, or use a model that is linear in its coefficients"
             )
-        return loss
+        return "squared"
 
-    @abstractmethod
-    def names(self) -> list[str]:
-        """Of the coefficients."""
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_linear_options(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        for name in _LINEAR_OPTIONS:
+            if name in given:
+                raise ValueError(f"{name}: needs a model that is linear in its coefficients; remove it")
+        return given
 
     @abstractmethod
     def inputs(self) -> list[str]:
@@ -56,15 +56,9 @@ class Nonlinear(Model):
     def design(self) -> Design:
         inputs = self.inputs()
         timed = inputs[0] == self.time
-        each: dict[str | None, str] = {None: self.y} if isinstance(self.y, str) else {y: y for y in self.y}
-        columns = {key: [*map(Field, inputs[timed:]), Field(y)] for key, y in each.items()}
+        columns = self.columns(inputs[timed:])
         spanned = int(len(inputs) == 1)
         return Design(columns, timed, 1, len(self.names()), WITH_INTERCEPT, spanned, needs_rows=True)
-
-    def blank(self) -> Fields:
-        with_one_x = _WITH_ONE_X if len(self.inputs()) == 1 else ()
-        unknown = dict.fromkeys((*_STATISTICS, "value", *with_one_x, "local"))
-        return {"coef": None, "names": self.names(), **unknown}
 
 
 class Solution(NamedTuple):
@@ -103,7 +97,7 @@ class NonlinearReader(RowReader):
         fields.update(coef=solution.coef, residual_std=noise, rank=rank, condition=condition)
         local = fields["local"] = {"root": None, "dof": float(count - rank), "noise": noise}
         if self._sigma:
-            local.update(dof=None, noise=None if isinstance(self._sigma, str) else self._sigma)
+            local.update(dof=None, noise=samples.weights.item(-1) ** -0.5)  # the newest sample's sigma
         fields["stderr"] = [None] * len(solution.coef)
         if (scale := 1.0 if self._sigma else noise) is not None:
             root = scale * whitening

@@ -1,6 +1,5 @@
 """The options that add to least squares: ridge, Tikhonov's matrix, and errors in the terms."""
 
-from abc import abstractmethod
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -8,13 +7,14 @@ from pydantic import Field as Bounds
 from pydantic import model_validator
 
 from fitd.models.loss import WithLoss
+from fitd.models.response import WithResponse
 from fitd.numerics.compiler import Floats
 from fitd.numerics.holding import WITH_INTERCEPT
 
 Size = Annotated[float, Bounds(ge=0, le=1e100)]
 
 
-class WithPenalty(WithLoss):
+class WithPenalty(WithResponse, WithLoss):
     ridge: Size = 0.0
     """λ: add λ‖B·coef‖² to the sum of squares. It doesn't fade."""
     tikhonov: (
@@ -29,10 +29,6 @@ class WithPenalty(WithLoss):
     """For "tls": the standard deviation of each term after the constant. Unset: equal to y's."""
     exact_intercept: bool = True
     """For "tls": the constant term has no error."""
-
-    @abstractmethod
-    def names(self) -> list[str]:
-        """Of the published coefficients."""
 
     @model_validator(mode="after")
     def _check_penalty(self) -> Self:

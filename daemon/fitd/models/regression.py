@@ -1,10 +1,9 @@
 """What the models that are linear in their coefficients share."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field as Bounds
 
 from fitd.models.base import STATUSES, Fields, Reader, nil_for_unknown
 from fitd.models.penalty import WithPenalty
@@ -17,18 +16,11 @@ from fitd.numerics.losses import HUBER, KINDS, SQUARED, TUKEY
 from fitd.numerics.pointer import by_pointer
 from fitd.numerics.readings import Readings
 from fitd.numerics.regression import read_regressions
-from fitd.samples.fields import Field
-from fitd.samples.options import Name
 
-_STATISTICS = ("stderr", "cov", "residual_std", "r2", "n_eff", "rank", "condition", "loglik", "aic", "bic")
-_WITH_ONE_X = ("origin", "origin_low", "rate", "x_range")
 _ROBUST_VARIANCE = {HUBER: 0.865, TUKEY: 0.798}  # E ψ² / E ψ′ in Gaussian noise
 
 
 class Regression(WithPenalty):
-    y: Name | Annotated[list[Name], Bounds(min_length=1)]
-    """The field to fit. A list gives the key topic/field for each."""
-
     @property
     def is_linear(self) -> bool:
         return True
@@ -53,19 +45,6 @@ class Regression(WithPenalty):
     def origin_of_x(self) -> float:
         """NaN stands for the newest sample's x."""
         return 0.0
-
-    def columns(self, inputs: list[str]) -> dict[str | None, list[Field]]:
-        if isinstance(self.y, str):
-            return {None: [*map(Field, inputs), Field(self.y)]}
-        return {y: [*map(Field, inputs), Field(y)] for y in self.y}
-
-    def blank(self) -> Fields:
-        with_one_x = _WITH_ONE_X if self.design().spanned else ()
-        return {
-            "coef": None,
-            "names": self.names(),
-            **dict.fromkeys((*_STATISTICS, "value", *with_one_x, "local")),
-        }
 
     def reader(self, layout: Layout) -> Reader:
         return self.under_loss(RegressionReader(self, layout), layout)

@@ -1,6 +1,7 @@
 """What the regressions with powers of one x share."""
 
 import math
+import re
 from typing import Literal
 
 from fitd.models.regression import Regression
@@ -18,8 +19,9 @@ class Trend(Regression):
         return self.x in (None, self.time)
 
     def power_names(self, degree: int) -> list[str]:
-        x = self.x or "t"
-        return ["1", x, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
+        x = self.x or self.time
+        base = x if re.fullmatch(r"[\w.]+", x) else f"({x})"
+        return ["1", x, *(f"{base}^{power}" for power in range(2, degree + 1))][: degree + 1]
 
     def origin_of_x(self) -> float:
         if self.origin == "latest" or (self.origin is None and self.x_is_time):

@@ -52,6 +52,10 @@ class SampleOptions(Options):
     join: dict[str, Join] = Field(default_factory=dict)
     """Other topics, by name. Each row gets the fields NAME.FIELD of their row nearest in time."""
 
+    @property
+    def joined_topics(self) -> list[str]:
+        return sorted({join.topic for join in (self.join or {}).values()})
+
     @field_validator("join", mode="before")
     @classmethod
     def _parse_joins(cls, given: Any) -> dict[str, Join]:
