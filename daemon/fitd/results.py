@@ -31,7 +31,7 @@ class Reporter:
         }
         self._blank = {"status": "warming_up", **model.blank()}
         self._least = model.min_samples or model.design().parameters  # in a window that is complete
-        self.enough = model.min_samples or self._least + 1
+        self.enough = model.min_samples or self._least + model.design().spare
         self._unwanted = (
             [] if model.fields is None else [name for name in model.blank() if name not in model.fields]
         )

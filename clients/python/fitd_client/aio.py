@@ -79,9 +79,9 @@ class Control(BaseControl, _Runner):
         return await self._perform(self._get(fit, key))
 
     async def predict(
-        self, fit: str, x: ArrayLike, key: str | None = None, level: float = 0.95
+        self, fit: str, x: ArrayLike, key: str | None = None, level: float = 0.95, derivative: int = 0
     ) -> Prediction:
-        return await self._perform(self._predict(fit, x, key, level))
+        return await self._perform(self._predict(fit, x, key, level, derivative))
 
     async def reset(self, fit: str | None = None, key: str | None = None) -> int:
         return await self._perform(self._change_keys("reset", fit, key))

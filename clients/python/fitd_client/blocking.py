@@ -61,9 +61,11 @@ class Control(BaseControl):
         """The current result of each key."""
         return _run(self._get(fit, key))
 
-    def predict(self, fit: str, x: ArrayLike, key: str | None = None, level: float = 0.95) -> Prediction:
+    def predict(
+        self, fit: str, x: ArrayLike, key: str | None = None, level: float = 0.95, derivative: int = 0
+    ) -> Prediction:
         """The fit at each x, with intervals. A fit with one key needs no `key`."""
-        return _run(self._predict(fit, x, key, level))
+        return _run(self._predict(fit, x, key, level, derivative))
 
     def reset(self, fit: str | None = None, key: str | None = None) -> int:
         """Forget the samples so far. Returns the number of keys affected."""

@@ -80,9 +80,13 @@ class BaseControl:
         reply = yield from self._request("get", {"fit": fit, "key": key})
         return [Result(fields) for fields in reply["results"]]
 
-    def _predict(self, fit: str, x: ArrayLike, key: str | None, level: float) -> Steps[Prediction]:
+    def _predict(
+        self, fit: str, x: ArrayLike, key: str | None, level: float, derivative: int
+    ) -> Steps[Prediction]:
         rows = np.atleast_1d(np.asarray(x, np.float64)).tolist()
-        reply = yield from self._request("predict", {"fit": fit, "key": key, "x": rows, "level": level})
+        reply = yield from self._request(
+            "predict", {"fit": fit, "key": key, "x": rows, "level": level, "derivative": derivative}
+        )
         spreads = (reply.get(name) for name in Prediction._fields[1:])
         return Prediction(
             np.asarray(reply["y"], np.float64),

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitd_client.curves import Floats, formula, harmonic, sinusoid, terms
+from fitd_client.curves import Floats, formula, harmonic, sinusoid, spline, terms
 
 _CURVES = {
     "terms": terms.evaluate,
     "harmonic": harmonic.evaluate,
     "sinusoid": sinusoid.evaluate,
     "formula": formula.evaluate,
+    "spline": spline.evaluate,
 }
+_DERIVATIVES = {"terms": terms.differentiate, "spline": spline.differentiate}
 
 
 class Prediction(NamedTuple):
@@ -28,13 +30,20 @@ class Prediction(NamedTuple):
     prediction: Floats | None = None  # holds a new sample
 
 
-def predict(result: Mapping[str, Any], x: ArrayLike, level: float | None) -> Prediction:
-    """Evaluate a result at x, with intervals of the given coverage unless that is None."""
+def predict(result: Mapping[str, Any], x: ArrayLike, level: float | None, derivative: int = 0) -> Prediction:
+    """Evaluate a result at x, with intervals of the given coverage unless that is None.
+
+    A derivative has no intervals.
+    """
     if level is not None and not 0 < level < 1:
         raise ValueError(f"level is a probability such as 0.95, not {level}")
-    local = _local(result)
-    curve = _CURVES[local["kind"]]
-    y, gradient = curve(local, _as_rows(np.asarray(x, np.float64), len(local["center"])))
+    local = {**result, **_local(result)}
+    rows = _as_rows(np.asarray(x, np.float64), len(local["center"]))
+    if derivative:
+        if derivative < 0 or local["kind"] not in _DERIVATIVES or rows.shape[-1] != 1:
+            raise ValueError("derivative is 0, or for a spline or a polynomial in one x, 1 or more")
+        return Prediction(_DERIVATIVES[local["kind"]](local, rows, derivative))
+    y, gradient = _CURVES[local["kind"]](local, rows)
     if level is None or local["root"] is None:
         return Prediction(y)
     stderr = np.linalg.norm(gradient @ np.asarray(local["root"], np.float64).T, axis=-1)

@@ -1,8 +1,10 @@
 """A published result, with its fields as attributes."""
 
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fitd_client.curves import Floats
@@ -15,10 +17,15 @@ class Result(Mapping[str, Any]):
     __slots__ = ("_fields",)
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
-        self._fields = fields
+        self._fields = dict(fields)
 
     def __getitem__(self, name: str) -> Any:
-        return self._fields[name]
+        value = self._fields[name]
+        if name == "local" and value and isinstance(value.get("variance"), np.ndarray):
+            value = self._fields[name] = {**value, "variance": value["variance"].tolist()}
+        elif isinstance(value, np.ndarray):  # a long field of `fitd.Fit` becomes a list only if it is read
+            value = self._fields[name] = value.tolist()
+        return value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
@@ -30,7 +37,7 @@ class Result(Mapping[str, Any]):
         if name.startswith("_"):
             raise AttributeError(name)
         try:
-            return self._fields[name]
+            return self[name]
         except KeyError:
             raise AttributeError(f"this result has no {name!r}; it has {', '.join(self._fields)}") from None
 
@@ -39,12 +46,12 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         shown = ("fit", "key", "status", "n", "coef", "stderr", "normal", "d", "value")
-        fields = (f"{name}={self[name]!r}" for name in shown if self.get(name) not in (None, ""))
+        fields = (f"{name}={reprlib.repr(self[name])}" for name in shown if self.get(name) not in (None, ""))
         return f"Result({', '.join(fields)})"
 
-    def predict(self, x: ArrayLike) -> Floats:
-        """The fitted value at each x. With several inputs, each x is a row of them."""
-        return predict(self._fields, x, level=None).y
+    def predict(self, x: ArrayLike, derivative: int = 0) -> Floats:
+        """The fitted value at each x, or a derivative of it. With several inputs, each x is a row of them."""
+        return predict(self._fields, x, None, derivative).y
 
     def intervals(self, x: ArrayLike, level: float = 0.95) -> Prediction:
         """The fitted values, with their standard errors and confidence and prediction intervals."""

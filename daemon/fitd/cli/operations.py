@@ -45,6 +45,7 @@ def _add_predict(subparsers: Subparsers) -> None:
     )
     parser.add_argument("--key", help="needed if the fit has more than one")
     parser.add_argument("--level", type=float, default=0.95, help="the intervals' coverage (default: 0.95)")
+    parser.add_argument("--derivative", type=int, default=0, metavar="N", help="of a spline or polynomial")
     parser.add_argument("--json", action="store_true", help="print the daemon's answer as JSON")
     add_control(parser)
     parser.set_defaults(run=_predict)
@@ -78,7 +79,9 @@ def _get(args: argparse.Namespace) -> int:
 
 def _predict(args: argparse.Namespace) -> int:
     with open_control(args) as control:
-        reply = control.request("predict", fit=args.fit, key=args.key, x=args.x, level=args.level)
+        reply = control.request(
+            "predict", fit=args.fit, key=args.key, x=args.x, level=args.level, derivative=args.derivative
+        )
     print(json_line(reply) if args.json else _prediction_table(args.x, reply))
     if reply["status"] != "ok":
         warn(f"the fit is {reply['status']}")

@@ -27,6 +27,7 @@ class PredictRequest(Choice):
     x: float | list[float] | list[list[float]]
     """Where to evaluate the fit."""
     level: Annotated[float, Field(gt=0, lt=1)] = 0.95
+    derivative: Annotated[int, Field(ge=0, le=100)] = 0
 
 
 def _chosen(engine: Engine, choice: Choice) -> Iterator[tuple[Feed, Ints]]:
@@ -68,7 +69,7 @@ async def _predict(engine: Engine, request: Reply) -> Reply:
     ((feed, slots),) = chosen
     ((_, result),) = await feed.current(slots)
     with np.errstate(all="ignore"):
-        prediction = predict(result, asked.x, asked.level)
+        prediction = predict(result, asked.x, asked.level, asked.derivative)
     reply = {name: None if part is None else part.tolist() for name, part in prediction._asdict().items()}
     return {**nil_for_unknown(reply), "level": asked.level, "status": result["status"]}
 

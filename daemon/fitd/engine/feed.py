@@ -53,7 +53,7 @@ class Feed:
         )
         self._any_stale = False
         self._troubles: dict[int, str] = {}  # by each key's last result
-        self._pack = msgpack.Packer().pack
+        self._pack = msgpack.Packer(default=np.ndarray.tolist).pack
 
     # What a `Fitting` tells its owner
 

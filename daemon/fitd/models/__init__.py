@@ -9,12 +9,14 @@ from fitd.models.line import Line
 from fitd.models.linear import Linear
 from fitd.models.polynomial import Polynomial
 from fitd.models.sinusoid import Sinusoid
+from fitd.models.spline import Spline
 from fitd.options import OptionError, suggest
 
 MODELS: dict[str, type[Model]] = {
     "polynomial": Polynomial,
     "linear": Linear,
     "harmonic": Harmonic,
+    "spline": Spline,
     "line": Line,
     "sinusoid": Sinusoid,
     "formula": Formula,

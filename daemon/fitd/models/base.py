@@ -37,6 +37,7 @@ class Design(NamedTuple):
     spanned: int = 0
     wants_rows: bool = False  # the reader looks at the rows, where the window keeps them
     needs_rows: bool = False  # it can't do without them. The daemon then runs it as a job, in another process
+    spare: int = 1  # samples beyond the parameters, before a window that is not full has warmed up
 
 
 class Reader(ABC):

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 import msgpack
+import numpy as np
 import zmq.asyncio
 
 from fitd.engine.control import OPERATIONS, Reply
@@ -32,7 +33,9 @@ class ControlServer:
 
     async def _reply(self, socket: zmq.asyncio.Socket, frames: list[bytes]) -> None:
         try:
-            reply = msgpack.packb({"ok": True, **await self._answer(_decode(frames[-1]))})
+            reply = msgpack.packb(
+                {"ok": True, **await self._answer(_decode(frames[-1]))}, default=np.ndarray.tolist
+            )
         except (ValueError, OSError) as error:
             reply = msgpack.packb({"ok": False, "error": str(error)})
         except Exception as error:

@@ -15,3 +15,8 @@ def evaluate(local: Mapping[str, Any], x: Floats) -> tuple[Floats, Floats]:
     centred = x - local["center"]
     terms = np.concatenate([centred[..., :1] ** np.arange(local["degree"] + 1), centred[..., 1:]], axis=-1)
     return terms @ np.asarray(local["coef"], np.float64), terms
+
+
+def differentiate(local: Mapping[str, Any], x: Floats, order: int) -> Floats:
+    """For one input."""
+    return np.asarray(np.polyval(np.polyder(local["coef"][::-1], order), x[..., 0] - local["center"][0]))
