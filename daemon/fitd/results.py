@@ -88,11 +88,11 @@ class Reporter:
         """Add a model's fields to a result. A fault of the fit outranks a cut window, but not silence."""
         before = result["status"]
         result.update(fields)
+        if self._model.alert:
+            result.update(self._model.alert.assess(result))
         if before != "ok" and (before != "truncated" or result["status"] == "ok"):
             result["status"] = before
         result["ok"] = result["status"] == "ok" and WINDOW not in result
-        if self._model.alert:
-            result.update(self._model.alert.assess(result))
 
     def _draft(self, readings: Readings, rows: Floats, i: int) -> Fields:
         """In place of a fit, what a job needs for it. A tumbling window's is kept, so it can't be a view."""

@@ -73,6 +73,30 @@ class Tone:
         return max(self.trace_error(result.coef, held), abs(result.predict(result.origin) - result.value))
 
 
+class Smoothing:
+    """Dense algebra on Green and Silverman's form, with x counted from the newest."""
+
+    def curve(self, held):
+        x, y = np.array(sorted((row["x"] - held.newest["x"], row["y"]) for row in held.rows), float).T
+        apart = np.abs(x[:, None] - x)
+        lines = np.column_stack([x**0, x])
+        system = np.block([[apart**3 / 12 + 2 * np.eye(len(x)), lines], [lines.T, np.zeros((2, 2))]])
+        *loads, level, slope = np.linalg.solve(system, [*y, 0, 0])
+        return (
+            x,
+            y - 2 * np.array(loads),
+            [level + np.abs(x) ** 3 @ loads / 12, slope - x * np.abs(x) @ loads / 4],
+        )
+
+    def trace_error(self, coef, held):
+        return np.abs(np.subtract(coef, self.curve(held)[2])).max()
+
+    def result_error(self, result, held):
+        x, y, newest = self.curve(held)
+        found = [*result.predict(x + float(held.newest["x"])), result.value, result.rate]
+        return np.abs(np.subtract(found, [*y, *newest])).max()
+
+
 class Perpendicular:
     def solve(self, held, towards):
         normal, d, centroid, rms = oracle.nearest_line([(r["x"], r["y"]) for r in held.rows], held.fades)
@@ -164,6 +188,9 @@ MODELS = {
             lambda row, _: [1, *(Fraction(f(np.pi * float(row["x"] % 8) / 4)) for f in (np.cos, np.sin))],
             floats("x"),
         ),
+    ),
+    "spline": Model(
+        {"model": "spline", "x": "x", "y": "y", "smoothing": 2}, "xy", Smoothing(), 1e-9, 3, needs_rows=True
     ),
     "one-norm": Model(
         {"model": "linear", "x": ["x", "u"], "y": "y", "loss": "l1"},

@@ -65,7 +65,7 @@ def _local(result: Mapping[str, Any]) -> Mapping[str, Any]:
     local: Mapping[str, Any] | None = result["local"]
     if local is None:
         raise ValueError(
-            f"nothing to predict from yet: the fit is {result['status']}, with {result['n']} samples"
+            f"there is no curve to predict from: the fit is {result['status']}, with {result['n']} samples"
         )
     return local
 

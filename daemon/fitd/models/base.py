@@ -127,7 +127,7 @@ class Model(SampleOptions, WindowOptions, ABC):
                 )
         if design.needs_rows and self.is_fading:
             raise ValueError(
-                f"this {self.model} fit needs its samples, which forgetting doesn't keep: use a window"
+                "this model or its loss needs the samples, which forgetting doesn't keep: use a window"
             )
         if self.alert and not (design.timed and design.spanned == 1):
             raise ValueError("alert: needs a fit whose one x is time, to forecast from")
@@ -137,7 +137,7 @@ class Model(SampleOptions, WindowOptions, ABC):
             )
         if self.tumbling and self.max_rate:
             raise ValueError("max_rate and tumbling don't go together: it would drop whole windows")
-        known = [*self.blank(), *PANE_FIELDS, *ALERT_FIELDS, *HEADER_FIELDS]
+        known = [*self.blank(), *PANE_FIELDS, *(ALERT_FIELDS if self.alert else ()), *HEADER_FIELDS]
         for name in self.fields or ():
             if name not in known:
                 raise ValueError(f"fields: results have no {name!r}; {suggest(name, known)}")

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import field_validator, model_validator
 
 from fitd.models.base import Design, Fields, nil_for_unknown
-from fitd.models.response import WithResponse
+from fitd.models.response import WithCoefficients
 from fitd.models.rows import RowReader, Samples
 from fitd.numerics.compiler import Floats
 from fitd.numerics.holding import WITH_INTERCEPT
@@ -25,7 +25,7 @@ Origin = float | Literal["latest"]
 _LINEAR_OPTIONS = ("ridge", "tikhonov", "method", "x_sigma", "exact_intercept")
 
 
-class Nonlinear(WithResponse):
+class Nonlinear(WithCoefficients):
     origin: Origin | None = None
     """Where x counts from: a number, or "latest" for the newest sample's."""
     loss: Literal["squared"] = "squared"

@@ -7,14 +7,14 @@ from pydantic import Field as Bounds
 from pydantic import model_validator
 
 from fitd.models.loss import WithLoss
-from fitd.models.response import WithResponse
+from fitd.models.response import WithCoefficients
 from fitd.numerics.compiler import Floats
 from fitd.numerics.holding import WITH_INTERCEPT
 
 Size = Annotated[float, Bounds(ge=0, le=1e100)]
 
 
-class WithPenalty(WithResponse, WithLoss):
+class WithPenalty(WithCoefficients, WithLoss):
     ridge: Size = 0.0
     """λ: add λ‖B·coef‖² to the sum of squares. It doesn't fade."""
     tikhonov: (

@@ -1,4 +1,4 @@
-"""What the models that fit a field y with named coefficients share."""
+"""What the models that fit a field y share."""
 
 from abc import abstractmethod
 from typing import Annotated
@@ -17,14 +17,16 @@ class WithResponse(Model):
     y: Name | Annotated[list[Name], Bounds(min_length=1)]
     """The field to fit. A list gives the key topic/field for each."""
 
-    @abstractmethod
-    def names(self) -> list[str]:
-        """Of the coefficients."""
-
     def columns(self, inputs: list[str]) -> dict[str | None, list[Field]]:
         if isinstance(self.y, str):
             return {None: [*map(Field, inputs), Field(self.y)]}
         return {y: [*map(Field, inputs), Field(y)] for y in self.y}
+
+
+class WithCoefficients(WithResponse):
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the coefficients."""
 
     def blank(self) -> Fields:
         with_one_x = _WITH_ONE_X if self.design().spanned else ()

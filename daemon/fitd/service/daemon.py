@@ -92,10 +92,8 @@ def _open_input(context: zmq.Context[Socket], engine: Engine, name: str, opened:
 
 
 def _sender(output: Socket) -> Callable[[bytes, bytes], None]:
-    send, more = (
-        zmq.backend.Socket.send,
-        int(zmq.SNDMORE),
-    )  # past pyzmq's Python layer, which doubles the cost
+    """Goes past pyzmq's Python layer, which doubles the cost."""
+    send, more = zmq.backend.Socket.send, int(zmq.SNDMORE)
 
     def send_result(topic: bytes, payload: bytes) -> None:
         send(output, topic, more)

@@ -7,7 +7,7 @@ from pydantic import Field as Bounds
 from pydantic import model_validator
 
 from fitd.models.base import Design, Fields, Reader
-from fitd.models.function import Function
+from fitd.models.response import WithResponse
 from fitd.models.spline.reader import FIELDS, Shape, SplineReader
 from fitd.numerics.holding import WITH_INTERCEPT
 from fitd.numerics.layout import Layout
@@ -15,7 +15,7 @@ from fitd.options import Seconds
 from fitd.samples.options import Name
 
 
-class Spline(Function):
+class Spline(WithResponse):
     x: Name | None = None
     """The input field. Unset: time, in seconds."""
     degree: Literal[1, 2, 3] = 3
