@@ -1,5 +1,6 @@
 """`fitd.Fit`: the daemon's fits, in your own process."""
 
+import copy
 import math
 import secrets
 import time
@@ -48,7 +49,8 @@ class Fit:
     """
 
     def __init__(self, **options: Any) -> None:
-        self._model = parse_fit({name: _plain(value) for name, value in options.items()})
+        self._options = {name: _plain(value) for name, value in options.items()}
+        self._model = parse_fit(self._options)
         self._collector = _Collector()
         self._fitting = Fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
         self._collector.fitting = self._fitting
@@ -64,9 +66,19 @@ class Fit:
         if self._has_one_key:
             self._fitting.keys.slot_for("")
 
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, int]]:
+        """For pickle and copy. The kernels hold addresses, so a copy is restored as from a checkpoint."""
+        self._catch_up()
+        return self._options, copy.deepcopy(self._fitting.save()), dict(self._fitting.counters)
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any], dict[str, int]]) -> None:
+        options, saved, counters = state
+        Fit.__init__(self, **options)
+        self._fitting.restore(saved)
+        self._fitting.counters.update(counters)
+
     def __repr__(self) -> str:
-        options = self._model.model_dump(exclude_unset=True)
-        return f"Fit({', '.join(f'{name}={value!r}' for name, value in options.items())})"
+        return f"Fit({', '.join(f'{name}={value!r}' for name, value in self._options.items())})"
 
     @property
     def counters(self) -> dict[str, int]:

@@ -1,5 +1,8 @@
 """What `Fit` takes as data and options, and what it says of the rest."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -176,3 +179,15 @@ def test_lone_samples_that_wait_for_company_still_count_and_fail_on_time():
         fit.update({"y": 0})
     fit.update({"t": 2500, "y": 5001})
     assert (fit.counters["samples"], fit.result().coef) == (2501, [5001, 2])
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda fit: pickle.loads(pickle.dumps(fit))])
+@pytest.mark.parametrize("window", [{"window": 3}, {"half_life": 0.02}])
+def test_a_copy_goes_its_own_way(duplicate, window):
+    fit = Fit(model="polynomial", degree=0, y="y", **window)
+    for _ in range(3):
+        fit.update({"y": 1})
+    other = duplicate(fit)
+    assert (other.result().coef, other.counters["samples"]) == ([1], 3)
+    other.update({"y": [4, 4, 4]})
+    assert (fit.result().coef, other.result().coef) == ([1], [4])

@@ -6,7 +6,6 @@ same code compiles in a fraction of the time, and both Python and kernels call i
 
 import hashlib
 import struct
-from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -35,9 +34,6 @@ class _Pointer:
         self._numba_type_ = _flatten(fields, words)
         self.fields, self.words = fields, np.array(words, np.int64)  # both must outlive the address
         self.address = self.words.ctypes.data
-
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any]]:
-        return _Pointer, (self.fields,)
 
 
 def by_pointer(fields: Fields) -> Fields:
