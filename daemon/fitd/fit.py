@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitd.fitting import Fitting
+from fitd.frame_fitting import make_fitting
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Fields
@@ -52,7 +53,7 @@ class Fit:
         self._options = {name: _plain(value) for name, value in options.items()}
         self._model = parse_fit(self._options)
         self._collector = _Collector()
-        self._fitting = Fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
+        self._fitting = make_fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
         self._collector.fitting = self._fitting
         self._names_checked = False
         self._has_one_key = not self._model.by and None in self._model.design().columns
@@ -188,7 +189,7 @@ class Fit:
             raise ValueError(self._collector.refusal)
 
     def _check_names(self, records: list[Record]) -> None:
-        for field in (field for intake in self._fitting.intakes for field in intake.fields(records)):
+        for field in self._fitting.fields(records):
             if not field.occurs(records):
                 raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
         self._names_checked = True

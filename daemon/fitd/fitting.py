@@ -1,7 +1,7 @@
 """A model in a window, for any number of keys: batches in, results out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from fitd.numerics.readings import Readings
 from fitd.results import Reporter
 from fitd.samples.batch import Batch
 from fitd.samples.derived import Verdict
+from fitd.samples.fields import Field, Record
 from fitd.samples.intake import Intake, sort_into_runs
 from fitd.samples.keys import REFUSED, UNLABELLED, Keys
 from fitd.samples.table import Table, per_row, record_of
@@ -69,6 +70,9 @@ class Fitting:
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
         self._closed: dict[int, Fields] = {}  # each key's last tumbling result
         self._listener = Listener(self._report, self._note_clock_reset, self._note_change)
+
+    def fields(self, records: Sequence[Record] = ()) -> list[Field]:
+        return [field for intake in self.intakes for field in intake.fields(records)]
 
     def ingest(
         self, batch: Batch, rows_are_messages: bool = False, tracer: Callable[[Readings], None] | None = None

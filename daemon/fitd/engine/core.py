@@ -6,16 +6,23 @@ from typing import Any
 from fitd.config import Config
 from fitd.engine import feed, source
 from fitd.engine.feed import Feed
+from fitd.engine.frame_feed import FrameFeed
 from fitd.engine.outside import Outside
 from fitd.engine.slow_feed import SlowFeed
 from fitd.engine.source import Source
+from fitd.models.base import Model
+from fitd.models.edges.model import Edges
+
+
+def _kind_of_feed(model: Model) -> type[Feed]:
+    return FrameFeed if isinstance(model, Edges) else SlowFeed if model.design().needs_rows else Feed
 
 
 class Engine:
     def __init__(self, config: Config, run: str, outside: Outside) -> None:
         self.config, self.run, self.outside = config, run, outside
         self.feeds = {
-            name: (SlowFeed if fit.design().needs_rows else Feed)(name, run, fit, config.limits, outside)
+            name: _kind_of_feed(fit)(name, run, fit, config.limits, outside)
             for name, fit in config.fits.items()
         }
         self.sources = {

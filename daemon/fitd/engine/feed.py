@@ -10,7 +10,7 @@ import msgpack
 import numpy as np
 
 from fitd.engine.outside import Complaints, Outside
-from fitd.fitting import Fitting
+from fitd.frame_fitting import make_fitting
 from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.numerics.compiler import Ints
@@ -40,7 +40,7 @@ _SWEEP_SECONDS = 0.05  # the least time between looks at all keys
 class Feed:
     def __init__(self, name: str, run: str, model: Model, limits: Limits, outside: Outside) -> None:
         self.name, self.model, self._limits, self._outside = name, model, limits, outside
-        self.fitting = Fitting(name, run, model, limits, self)
+        self.fitting = make_fitting(name, run, model, limits, self)
         self.complaints = Complaints(f"fit.{name}", outside)
         self.queue: deque[int] = deque()  # keys with a result to publish, longest waiting first
         self.changes = 0  # grows whenever there is something new to save

@@ -19,7 +19,7 @@ def _spare_feeds(config: Config) -> Iterator[Feed]:
 
 def warm_up_windows(config: Config) -> None:
     for feed in _spare_feeds(config):
-        record = {field.name: field.example() for intake in feed.fitting.intakes for field in intake.fields()}
+        record = {field.name: field.example() for field in feed.fitting.fields()}
         feed.fitting.ingest(Batch([{**record, feed.model.time: 1.0}], [b""]))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from fitd.models.base import Model
+from fitd.models.edges.model import Edges
 from fitd.models.formula import Formula
 from fitd.models.harmonic import Harmonic
 from fitd.models.line import Line
@@ -18,6 +19,7 @@ MODELS: dict[str, type[Model]] = {
     "harmonic": Harmonic,
     "spline": Spline,
     "line": Line,
+    "edges": Edges,
     "sinusoid": Sinusoid,
     "formula": Formula,
 }

@@ -124,7 +124,7 @@ class Tabulator:
     def _fill(self, target: Floats, source: Field, column: Column, spread: "_Spreader") -> None:
         spread.fill(target, column)
         if self._options.missing and not isinstance(source, Equals | Has):
-            _blank(target, self._options.missing)
+            blank_missing(target, self._options.missing)
 
     def _check_times(
         self, batch: Batch, times: Column | None, refused: dict[int, str]
@@ -242,7 +242,7 @@ def _measure(count: int, sized: list[tuple[str, dict[int, Any]]], refused: dict[
     return lengths
 
 
-def _blank(values: Floats, missing: list[float]) -> None:
+def blank_missing(values: Floats, missing: list[float]) -> None:
     with np.errstate(over="ignore"):  # a sender of float32 has only the nearest one
         values[np.isin(values, [*missing, *np.array(missing, np.float32)])] = math.nan
 
