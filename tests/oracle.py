@@ -10,6 +10,8 @@ from functools import cache
 from operator import mul
 from typing import NamedTuple
 
+import numpy as np
+
 _DIGITS = Context(prec=60)
 _GONE = 500  # half-lives, after which even the square of a 1e15 spike's square is below 1e-90
 
@@ -114,6 +116,28 @@ def nearest_line(points, weights):
         length = Fraction(_decimal(normal[0] ** 2 + normal[1] ** 2).sqrt())
     normal, centroid = [part / length for part in normal], [x / total, y / total]
     return normal, dot(normal, centroid), centroid, math.sqrt(max(minor, 0) / total)
+
+
+def principal_axes(points, weights):
+    """In space: the unit axes and their variances, the widest first, and the centroid, to 60 digits."""
+    (total, *sums), *rest = gram([[1, *point] for point in points], weights)
+    centroid = [part / total for part in sums]
+    scatter = [
+        [row[j + 1] / total - centroid[i] * centroid[j] for j in range(3)] for i, row in enumerate(rest)
+    ]
+    with localcontext(_DIGITS):
+        matrix = np.array([[_decimal(part) for part in row] for row in scatter])
+        widest, thinnest = _dominant(matrix), _dominant(np.cross(matrix[[1, 2, 0]], matrix[[2, 0, 1]]))
+    axes = [list(map(Fraction, axis)) for axis in (widest, np.cross(thinnest, widest), thinnest)]
+    return axes, [dot(axis, [dot(row, axis) for row in scatter]) for axis in axes], centroid
+
+
+def _dominant(matrix):
+    """The eigenvector of the largest eigenvalue, by squaring."""
+    for _ in range(16):
+        matrix = matrix @ matrix / matrix.trace() ** 2
+    column = matrix[matrix.diagonal().argmax()]
+    return column / (column @ column).sqrt()
 
 
 def dot(left, right):

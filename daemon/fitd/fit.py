@@ -33,7 +33,7 @@ _NO_LIMITS = Limits(max_keys=2**62, max_window_samples=2**62)
 class Trace(NamedTuple):
     """The fit after each row. Numbers are NaN while it is warming up, and a skipped row repeats the last."""
 
-    coef: Floats  # n × k; for a line, (angle, d)
+    coef: Floats  # n × k; for a line (angle, d), in space (azimuth, elevation); for a plane (normal, d)
     value: Floats
     t: Floats
     n: Ints

@@ -44,7 +44,7 @@ class Owner(Protocol):
 class Fitting:
     def __init__(self, name: str, run: str, model: Model, limits: Limits, owner: Owner) -> None:
         design = model.design()
-        columns = design.timed + len(next(iter(design.columns.values())))
+        columns = design.timed + len(next(iter(design.columns.values()))) - design.carried
         layout = make_layout(design.degree, columns, design.timed, design.spanned, model.is_fading)
         rule = model.rule(
             degree=design.degree,
@@ -53,9 +53,9 @@ class Fitting:
             needs_rows=design.needs_rows,
             max_rows=limits.max_window_samples,
         )
-        self.model, self._owner = model, owner
+        self.model, self._owner, self._prepare = model, owner, design.prepare
         self.keys = Keys(limits.max_keys)
-        self.windows = WindowBank(rule, layout)
+        self.windows = WindowBank(rule, layout, design.carried)
         self.reporter = Reporter(name, run, model, layout, self.keys)
         self.intakes = [
             Intake(model, self.keys, fields, [] if y is None else [y], model.uses_time, self.windows.width)
@@ -152,6 +152,8 @@ class Fitting:
         if intake.deriver:
             row_slots = slots if slot_a_row else per_row(table, slots)
             verdict = intake.deriver.derive(batch, table, row_slots, self._owner.complain)
+        if self._prepare:
+            self._prepare(table.rows)
         rows, slots, stops, order = sort_into_runs(batch, table, slots, slot_a_row)
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
         listener = self._listener._replace(traced=tracer) if tracer else self._listener

@@ -67,6 +67,22 @@ def test_a_removed_key_leaves_no_past_to_the_next(folder):
     assert {key: result["n"] for key, result in results(engine, "ar").items()} == {"s/2": 1}
 
 
+def test_a_joined_pose_holds_a_wall_still(daemon):
+    join = {"odom": {"topic": "odom", "within": "50ms"}}
+    wall = {"model": "line", "topic": "scan", "points": "p", "window": "5 messages", "join": join}
+    wall["pose"] = ["odom.x", "odom.y", "odom.heading"]
+    live = daemon({"fixed": wall, "seen": {**wall, "frame": "sensor", "loss": "tukey"}})
+    for t in range(8):
+        x, y, heading = 0.3 * t, 0.1 * t, 0.2 * t
+        seen = (np.linspace(-2, 2, 20) + 3j - complex(x, y)) * np.exp(-1j * heading)
+        live.send("odom", {"t": t, "x": x, "y": y, "heading": heading})
+        live.send("scan", {"t": t + 0.01, "p": np.column_stack([seen.real, seen.imag]).tolist()})
+    live.settle(16)
+    fixed, seen = live.result(fit="fixed"), live.result(fit="seen")
+    assert (fixed["n"], fixed["angle"], fixed["d"], fixed["rms"]) == pytest.approx((100, np.pi / 2, 3, 0))
+    assert (seen["angle"], seen["d"]) == pytest.approx((np.pi / 2 - heading, 3 - y))
+
+
 def test_references_come_from_another_input_and_survive_a_restart_with_lags(daemon, folder):
     fits = {"cal": {**CALIBRATION, "topic": "s/", "input": "test"}, "ar": {**AR, "input": "test"}}
     live = daemon(fits, sections={"input.lab": {"connect": f"ipc://{folder}/lab"}})

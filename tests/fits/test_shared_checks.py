@@ -117,6 +117,43 @@ class Perpendicular:
         )
 
 
+class InSpace(NamedTuple):
+    """A plane, or a line in 3-D."""
+
+    fields: tuple
+    vector: str
+
+    def error(self, found, held, result=None):
+        points = [[row[name] for name in self.fields] for row in held.rows]
+        axes, variances, centroid = oracle.principal_axes(points, held.fades)
+        axis, across = (axes[2], variances[2:]) if self.vector == "normal" else (axes[0], variances[1:])
+        axis = axis if oracle.dot(axis, found[:3]) > 0 else [-part for part in axis]
+        errors = [oracle.error(found[:3], axis)]
+        if self.vector == "normal":
+            errors.append(abs(found[3] - oracle.dot(axis, centroid)) / max(*map(abs, centroid), 1))
+        if result:
+            errors += [
+                oracle.error(result.centroid, centroid),
+                abs(result.rms / float(sum(across)) ** 0.5 - 1),
+            ]
+        return max(errors)
+
+    def trace_error(self, coef, held):
+        if self.vector == "direction":
+            azimuth, elevation = coef
+            coef = [
+                np.cos(azimuth) * np.cos(elevation),
+                np.sin(azimuth) * np.cos(elevation),
+                np.sin(elevation),
+            ]
+        return self.error(coef, held)
+
+    def result_error(self, result, held):
+        return self.error(
+            [*result.normal, result.d] if self.vector == "normal" else result.direction, held, result
+        )
+
+
 class TotalSquares(LeastSquares):
     def solve(self, held):
         (across, up), d, _, _ = oracle.nearest_line([(r["x"], r["y"]) for r in held.rows], held.fades)
@@ -215,6 +252,13 @@ MODELS = {
         needs_rows=True,
     ),
     "line": Model({"model": "line", "points": ["x", "y"]}, "xy", Perpendicular(), enough=3),
+    "line-in-space": Model(
+        {"model": "line", "points": ["x", "y", "tone"]},
+        "xy",
+        InSpace(("x", "y", "tone"), "direction"),
+        enough=3,
+    ),
+    "plane": Model({"model": "plane", "points": ["x", "u", "y"]}, "uy", InSpace(("x", "u", "y"), "normal")),
 }
 
 # The options, and the same window as the oracle takes it. Streams have 8 rows a second and about 7 a message.

@@ -6,7 +6,7 @@ from fitd.models.base import Model
 from fitd.models.edges.model import Edges
 from fitd.models.formula import Formula
 from fitd.models.harmonic import Harmonic
-from fitd.models.line import Line
+from fitd.models.line import Line, Plane
 from fitd.models.linear import Linear
 from fitd.models.polynomial import Polynomial
 from fitd.models.sinusoid import Sinusoid
@@ -20,6 +20,7 @@ MODELS: dict[str, type[Model]] = {
     "spline": Spline,
     "line": Line,
     "edges": Edges,
+    "plane": Plane,
     "sinusoid": Sinusoid,
     "formula": Formula,
 }

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -38,6 +38,8 @@ class Design(NamedTuple):
     wants_rows: bool = False  # the reader looks at the rows, where the window keeps them
     needs_rows: bool = False  # it can't do without them. The daemon then runs it as a job, in another process
     spare: int = 1  # samples beyond the parameters, before a window that is not full has warmed up
+    carried: int = 0  # the last columns are kept in the rows, but not summed
+    prepare: Callable[[Floats], None] | None = None  # changes rows in place, before the window takes them
 
 
 class Reader(ABC):

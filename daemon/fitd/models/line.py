@@ -1,74 +1,115 @@
-"""The line normal·p = d that is nearest to points in the plane, measured at right angles."""
+"""The line or plane that is nearest to points, measured at right angles."""
 
-import math
-from typing import Annotated
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field as Bounds
+from pydantic import model_validator
 
-from fitd.models.base import STATUSES, Design, Fields, Model, Reader, nil_for_unknown
-from fitd.numerics import line as kernel
-from fitd.numerics.compiler import Floats
-from fitd.numerics.elimination import HELD, UNFIXED
-from fitd.numerics.holding import PERPENDICULAR
+from fitd.models.base import Design, Fields, Reader
+from fitd.models.flat_readers import CloudReader, SummaryReader, YorkReader
+from fitd.models.flat_results import Shape
+from fitd.models.loss import Loss
+from fitd.models.pose import WithPose
+from fitd.numerics.holding import LINE, PLANE
 from fitd.numerics.layout import Layout
-from fitd.numerics.pointer import by_pointer
-from fitd.numerics.readings import Readings
 from fitd.samples.fields import Axis, Field
-from fitd.samples.options import Name
+from fitd.samples.options import Name, Sigma
+from fitd.samples.points import PointColumns
 
-_FIELDS = ("normal", "d", "angle", "direction", "centroid", "endpoints", "rms", "cov", "n_eff", "dof")
+_AxisSigma = Name | Annotated[float, Bounds(ge=0, le=1e140)]
 
 
-class Line(Model):
-    points: Name | Annotated[list[Name], Bounds(min_length=2, max_length=2)]
-    """The two coordinate fields, or one N×2 field."""
+class _Flat(WithPose):
+    along: ClassVar[int]  # directions within it
+
+    points: Name | Annotated[list[Name], Bounds(min_length=2, max_length=3)]
+    """The two or three coordinate fields, or one N×2 or N×3 field."""
+    sigma: Sigma | Annotated[list[_AxisSigma], Bounds(min_length=2, max_length=3)] | None = None  # type: ignore[assignment]
+    """The known standard deviation of a point, or a list of each axis's own: fields or numbers."""
+    loss: Loss = "squared"
+    """What to minimise: "squared", "huber", "tukey" or "l1"."""
+
+    @property
+    def _sigmas(self) -> tuple[str | float, ...]:
+        return tuple(self.sigma) if isinstance(self.sigma, list) else ()
+
+    @property
+    def _dimensions(self) -> int | None:
+        """None if the samples decide."""
+        if isinstance(self.points, list):
+            return len(self.points)
+        return 3 if self.along == 2 else len(self._sigmas) or None
+
+    def _shape(self) -> Shape:
+        columns = PointColumns(self._dimensions or 3, bool(self.pose), self._sigmas)
+        return Shape(
+            self.along, columns, not self._dimensions, self.sigma is not None, self.frame == "sensor"
+        )
+
+    @model_validator(mode="after")
+    def _check_fit(self) -> Self:
+        if self._dimensions == self.along:
+            raise ValueError("points: a plane needs three fields, or one N×3 field")
+        if self.loss not in ("squared", "huber", "tukey", "l1"):
+            raise ValueError(
+                f'loss: a {self.model} takes "squared", "huber", "tukey" or "l1", not {self.loss!r}'
+            )
+        if self.is_fading and self.loss != "squared":
+            raise ValueError(
+                f"loss: a robust {self.model} needs its points, which forgetting doesn't keep: use a window"
+            )
+        if self._sigmas:
+            self._check_sigmas()
+        return super()._check_fit()  # type: ignore[operator,no-any-return]
+
+    def _check_sigmas(self) -> None:
+        if len(self._sigmas) != self._dimensions:
+            raise ValueError(f"sigma: give one error, or one for each of the {self._dimensions} axes")
+        if self._sigmas.count(0) > self.along:
+            raise ValueError(
+                f"sigma: at most {self.along} of a {self.model}'s axes can be exact, with an error of 0"
+            )
+        if self.loss == "l1":
+            raise ValueError('loss: "l1" doesn\'t go with a list as sigma; "huber" is the nearest that does')
+        if self.is_fading:
+            raise ValueError("sigma: a list needs the points, which forgetting doesn't keep: use a window")
 
     def design(self) -> Design:
-        columns = (
-            [Axis(self.points, axis, 2) for axis in range(2)]
+        shape = self._shape()
+        count = shape.columns.coordinates
+        coordinates = (
+            [Axis(self.points, axis, count, shape.may_lack_z) for axis in range(count)]
             if isinstance(self.points, str)
             else map(Field, self.points)
         )
-        return Design({None: list(columns)}, False, 1, 2, PERPENDICULAR, spanned=2, wants_rows=True)
+        carried = [Field(name) for name in (*(self.pose or ()), *self._sigmas) if isinstance(name, str)]
+        return Design(
+            {None: [*coordinates, *carried]},
+            timed=False,
+            degree=1,
+            parameters=self.along + 1,
+            form=LINE if self.along == 1 else PLANE,
+            spanned=count,
+            wants_rows=self.along == 1,
+            needs_rows=self.loss != "squared" or bool(self._sigmas),
+            carried=len(carried),
+            prepare=shape.columns.prepare if carried else None,
+        )
 
     def blank(self) -> Fields:
-        return dict.fromkeys(_FIELDS)
+        return self._shape().blank()
 
     def reader(self, layout: Layout) -> Reader:
-        return LineReader(layout, self.sigma is not None)
+        if self._sigmas:
+            return YorkReader(self._shape(), str(self.loss))
+        if self.loss != "squared":
+            return CloudReader(self._shape(), str(self.loss))
+        return SummaryReader(self._shape(), layout)
 
 
-class LineReader(Reader):
-    """Remembers each key's last normal, so that the next one doesn't flip."""
+class Line(_Flat):
+    along = 1
 
-    def __init__(self, layout: Layout, known_noise: bool) -> None:
-        super().__init__()
-        self._layout, self._known_noise = by_pointer(layout), known_noise
 
-    def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
-        answers = kernel.make_answers(len(readings.marks))
-        kernel.read_lines(self._layout, self._known_noise, readings, rows, answers)
-        each = zip(ready, readings.marks["slot"].tolist(), answers.tolist(), strict=True)
-        return [self._fields(slot, answer) if is_ready else None for is_ready, slot, answer in each]
-
-    def traced(self, fields: Fields) -> list[float | None]:
-        return [fields.get("angle"), fields.get("d")]
-
-    def _fields(self, slot: int, answer: list[float]) -> Fields:
-        verdict, x, y, d, centroid_x, centroid_y, rms, n_eff, dof, var_angle, covariance, var_d, *ends = (
-            answer
-        )
-        fields: Fields = {"status": STATUSES[verdict], **dict.fromkeys(_FIELDS)}
-        fields.update(centroid=[centroid_x, centroid_y], rms=rms, n_eff=n_eff)
-        if verdict != UNFIXED:
-            last = self.memory.get(slot)
-            if (x * last[0] + y * last[1] if last else d) < 0:
-                x, y, d, covariance, ends = -x, -y, -d, -covariance, ends[2:] + ends[:2]
-            x, y = x + 0.0, y + 0.0  # no negative zero, whose angle is −π
-            self.memory[slot] = [x, y]
-            fields.update(normal=[x, y], d=d, angle=math.atan2(y, x), direction=[0.0 - y, x])
-            fields["endpoints"] = [ends[:2], ends[2:]]
-            if verdict != HELD and math.isfinite(var_angle):
-                fields["cov"] = [[var_angle, covariance], [covariance, var_d]]
-                fields["dof"] = None if self._known_noise else dof
-        return fields if math.isfinite(sum(answer)) else nil_for_unknown(fields)
+class Plane(_Flat):
+    along = 2

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field as Bounds
 from pydantic import model_validator
 
@@ -53,4 +54,25 @@ def seen_from(pose: Sequence[float], line: Fields) -> Fields:
             lever = normal[1] * x - normal[0] * y  # what d gains for each radian
             shared = both + lever * var_angle
             seen["cov"] = [[var_angle, shared], [shared, var_d + lever * (both + shared)]]
+    return seen
+
+
+def seen_in_space(pose: Sequence[float], flat: Fields) -> Fields:
+    """The same for a plane, or a line in 3-D."""
+    x, y, heading = pose
+    cos, sin, place = math.cos(heading), math.sin(heading), np.array([x, y, 0])
+    turn, seen = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]), dict(flat)
+    for name, zero in (("centroid", place), ("endpoints", place), ("normal", 0), ("direction", 0)):
+        if flat.get(name):
+            seen[name] = (np.subtract(flat[name], zero) @ turn.T).tolist()
+    if flat.get("normal"):
+        seen["d"] = flat["d"] - float(place @ flat["normal"])
+    if flat["cov"]:
+        jacobian = np.eye(len(flat["cov"]))
+        jacobian[:3, :3] = turn
+        if flat.get("normal"):
+            jacobian[3, :3] = -place
+        else:
+            jacobian[3:, 3:] = turn
+        seen["cov"] = (jacobian @ flat["cov"] @ jacobian.T).tolist()
     return seen

@@ -4,14 +4,17 @@ Once a half-life the window is *reviewed*. Information that lasts through three 
 a spike's never is, as it halves each time. A spike can also prop up a later term's pivot for as long as it
 pins an earlier term, so the term's own sum of squares must last too.
 A term is held while its information is under FAINT of that level.
-A regression's information is its pivots, which don't depend on the origin; a line's is its spread.
+A regression's information is its pivots, which don't depend on the origin; a line's is its spread,
+and a plane's the spread across its width.
 """
+
+import math
 
 from fitd.numerics.compiler import Floats, Wides, inner, spliced
 from fitd.numerics.elimination import LEAST_PIVOT, System, own_squares, shift_powers, solve
 from fitd.numerics.layout import CENTER, TIME, Layout, entry
 from fitd.numerics.summary import move
-from fitd.numerics.wide import sub
+from fitd.numerics.wide import add_product, sub
 
 FAINT = 1e-6
 _LASTING = 0.75  # of the information at the review before
@@ -20,7 +23,7 @@ _LASTING = 0.75  # of the information at the review before
 LEVEL, LAST, BEFORE_LAST, LAST_SQUARES, SQUARES_BEFORE_LAST, KEPT = range(6)
 HOLD_ROWS = 6
 
-WITH_INTERCEPT, THROUGH_ORIGIN, PERPENDICULAR = range(3)  # how a model reads its summary
+WITH_INTERCEPT, THROUGH_ORIGIN, LINE, PLANE = range(4)  # how a model reads its summary
 
 
 @inner
@@ -56,12 +59,28 @@ def total_spread(layout: Layout, summary: Wides) -> float:
 
 
 @inner
+def flat_information(layout: Layout, along: int, summary: Wides) -> float:
+    """A plane's is Σ λᵢ·λⱼ / Σ λ over the scatter's eigenvalues, which is within a factor of 3 of the second."""
+    spread = total_spread(layout, summary)
+    if along == 1 or not spread > 0:
+        return spread
+    gram, minors = summary[layout.gram :], 0j
+    unit = math.exp2(-(math.log2(spread) // 1))  # so that the products stay finite
+    for i in range(2, 4):
+        for j in range(1, i):
+            both = gram[entry(1, i, j)] * unit
+            minors = add_product(minors, gram[entry(1, i, i)] * unit, gram[entry(1, j, j)] * unit)
+            minors = add_product(minors, both, -both)
+    return minors.real / (spread * unit) / unit
+
+
+@inner
 def review(layout: Layout, form: int, summary: Wides, hold: Floats, scale: float, system: System) -> None:
     """Note the information and the estimate of a window. The summary is a copy that may be moved."""
-    if form == PERPENDICULAR:
-        spread = total_spread(layout, summary)
-        _note(hold, 0, spread * scale, spread * scale, False)
-        if spread * scale >= FAINT * hold[LEVEL, 0]:
+    if form >= LINE:
+        information = flat_information(layout, 1 + (form == PLANE), summary) * scale
+        _note(hold, 0, information, total_spread(layout, summary) * scale, False)
+        if information >= FAINT * hold[LEVEL, 0]:
             for i in range(layout.columns):
                 for j in range(i + 1):
                     hold[KEPT, i * (i + 1) // 2 + j] = summary[layout.gram + entry(1, i + 1, j + 1)].real

@@ -1,132 +1,153 @@
-"""Read lines in the plane from summaries: minimise Σ f·w·(normal·p − d)² over unit normals.
+"""Read lines and planes from summaries: minimise Σ f·w·distance², with distances at right angles.
 
-The line goes through the centroid, along the major axis of the scatter S, whose eigenvalues are
-major ≥ minor. Near the answer it is a regression of the distances on [1, position along the line], which
-gives the covariance; `major − minor` in place of `major` allows for the noise in that position.
+The flat goes through the centroid, along the widest axes of the scatter S. They are found in floats, and found
+again from S as taken along them in double-double, so a thin cloud keeps every digit of its thickness.
+The symbols are those of `flat`, with H = Σ f²·w·φφᵀ times the variance of the noise.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fitd.numerics.compiler import Floats, Wides, inner, kernel
-from fitd.numerics.elimination import HELD, SOLVED, UNFIXED, rounding_floor
-from fitd.numerics.holding import FAINT, KEPT, LEVEL, total_spread
-from fitd.numerics.layout import CENTER, FADED, FADED_SQUARED, Layout, entry
-from fitd.numerics.readings import Readings
-from fitd.numerics.uncertainty import degrees_of_freedom
-from fitd.numerics.wide import Wide, add, add_product, div, mul, sub
-
-# The columns of the answers. The two end points take four, from ENDS.
-(
-    VERDICT,
-    NORMAL_X,
-    NORMAL_Y,
-    D,
-    CENTROID_X,
-    CENTROID_Y,
-    RMS,
-    N_EFF,
+from fitd.numerics.elimination import HELD, rounding_floor
+from fitd.numerics.flat import (
     DOF,
-    VAR_ANGLE,
-    COVARIANCE,
-    VAR_D,
-    ENDS,
-) = range(13)
+    N_EFF,
+    RMS,
+    VERDICT,
+    Flat,
+    describe,
+    diagonalise,
+    judge,
+    make_flat,
+    reset_axes,
+    sandwich,
+    spread_across,
+    write_ends,
+)
+from fitd.numerics.holding import FAINT, KEPT, LEVEL, flat_information
+from fitd.numerics.layout import CENTER, FADED, FADED_SQUARED, Layout, entry
+from fitd.numerics.readings import NEWEST, Readings
+from fitd.numerics.uncertainty import degrees_of_freedom
+from fitd.numerics.wide import add, add_product, div
 
-# A blob is at least this round (minor / major), and a round cloud would look so with at least this chance.
-_BLOB_ROUNDNESS, _BLOB_CHANCE = 0.2, 1e-3
+
+class Task(NamedTuple):
+    layout: Layout
+    known_noise: bool
+    may_lack_z: bool
+    flat: Flat
+    scatter: Wides  # S
 
 
-def make_answers(count: int) -> Floats:
-    return np.empty((count, ENDS + 4))
+def make_task(layout: Layout, along: int, known_noise: bool, may_lack_z: bool) -> Task:
+    return Task(layout, known_noise, may_lack_z, make_flat(along), np.zeros((3, 3), np.complex128))
 
 
 @kernel
-def read_lines(layout: Layout, known_noise: bool, readings: Readings, rows: Floats, answers: Floats) -> None:
+def read_flats(task: Task, readings: Readings, rows: Floats, answers: Floats) -> None:
+    layout, flat = task.layout, task.flat
     for i in range(len(readings.marks)):
         summary, mark, hold, answer = readings.sums[i], readings.marks[i], readings.holds[i], answers[i]
-        weight = summary[layout.gram]
-        mean_x, mean_y = div(_sum(layout, summary, 1, 0), weight), div(_sum(layout, summary, 2, 0), weight)
-        xx = add_product(_sum(layout, summary, 1, 1), -mean_x, _sum(layout, summary, 1, 0))
-        xy = add_product(_sum(layout, summary, 2, 1), -mean_x, _sum(layout, summary, 2, 0))
-        yy = add_product(_sum(layout, summary, 2, 2), -mean_y, _sum(layout, summary, 2, 0))
-        normal_x, normal_y, gap = _minor_axis(xx, xy, yy)
-        major = (xx.real + yy.real + gap) / 2
-        minor = max(add_product(mul(xx, div(yy, complex(major))), -xy, div(xy, complex(major))).real, 0.0)
-        n_eff = summary[FADED].real ** 2 / summary[FADED_SQUARED].real
-        roundness = 4 * (minor / major) / (1 + minor / major) ** 2
-        answer[VERDICT] = SOLVED
-        if layout.fading and total_spread(layout, summary) * mark.scale < FAINT * hold[LEVEL, 0]:
-            answer[VERDICT] = HELD
-            kept = hold[KEPT]
-            normal_x, normal_y, _ = _minor_axis(complex(kept[0]), complex(kept[1]), complex(kept[2]))
-            minor = max(
-                normal_x**2 * xx.real + 2 * normal_x * normal_y * xy.real + normal_y**2 * yy.real, 0.0
+        last = readings.points[i, NEWEST, layout.first_column + layout.columns - 1]
+        dimensions = layout.columns - (task.may_lack_z and last == 0 and math.copysign(1.0, last) < 0)
+        weight, floor = summary[layout.gram].real, _center(task, dimensions, summary)
+        answer[N_EFF] = summary[FADED].real ** 2 / summary[FADED_SQUARED].real
+        is_held = (
+            layout.fading
+            and flat_information(layout, flat.along, summary) * mark.scale < FAINT * hold[LEVEL, 0]
+        )
+        _find_axes(task, dimensions, is_held, hold)
+        answer[VERDICT] = HELD if is_held else judge(flat, dimensions, weight, answer[N_EFF], floor)
+        answer[RMS] = math.sqrt(spread_across(flat, dimensions) / weight)
+        answer[DOF] = degrees_of_freedom(summary, _find_noise(task, dimensions, summary))
+        sandwich(flat, dimensions, weight)
+        describe(flat, dimensions, answer)
+        if flat.along == 1:
+            _find_ends(task, dimensions, summary, rows[mark.start : mark.stop], answer)
+
+
+@inner
+def _center(task: Task, dimensions: int, summary: Wides) -> float:
+    """Find the centroid and S. Returns the spread that rounding alone can give."""
+    layout, floor = task.layout, 0.0
+    task.flat.origin[2] = 0
+    for i in range(dimensions):
+        mean = div(summary[layout.gram + entry(1, i + 1, 0)], summary[layout.gram])
+        task.flat.origin[i] = add(summary[CENTER + i], mean).real
+        floor += rounding_floor(layout, summary, i + 1)
+        for j in range(i + 1):
+            task.scatter[i, j] = task.scatter[j, i] = add_product(
+                summary[layout.gram + entry(1, i + 1, j + 1)],
+                -mean,
+                summary[layout.gram + entry(1, j + 1, 0)],
             )
-        elif not major > rounding_floor(layout, summary, 1) + rounding_floor(layout, summary, 2):
-            answer[VERDICT], minor = UNFIXED, 0.0
-        elif minor > _BLOB_ROUNDNESS * major and roundness ** (n_eff / 2 - 1) > _BLOB_CHANCE:
-            answer[VERDICT] = UNFIXED
-        x, y = add(summary[CENTER], mean_x), add(summary[CENTER + 1], mean_y)
-        answer[NORMAL_X], answer[NORMAL_Y] = normal_x, normal_y
-        answer[D] = add_product(mul(x, complex(normal_x)), y, complex(normal_y)).real
-        answer[CENTROID_X], answer[CENTROID_Y] = x.real, y.real
-        answer[RMS], answer[N_EFF] = math.sqrt(minor / weight.real), n_eff
-        _covariance(layout, known_noise, summary, major, minor, answer)
-        _end_points(layout, summary, rows[mark.start : mark.stop], answer)
+    return floor
 
 
 @inner
-def _sum(layout: Layout, summary: Wides, i: int, j: int) -> Wide:
-    return complex(summary[layout.gram + entry(1, i, j)])
+def _find_axes(task: Task, dimensions: int, is_held: bool, hold: Floats) -> None:
+    flat = task.flat
+    reset_axes(flat)
+    for i in range(3):
+        for j in range(i + 1):
+            spread = hold[KEPT, i * (i + 1) // 2 + j] if is_held else task.scatter[i, j].real
+            flat.scatter[i, j] = flat.scatter[j, i] = spread if i < dimensions else 0.0
+    diagonalise(flat, dimensions)
+    for a in range(dimensions):
+        for b in range(a + 1):
+            total = 0j
+            for i in range(dimensions):
+                row = 0j
+                for j in range(dimensions):
+                    row = add_product(row, task.scatter[i, j], complex(flat.axes[b, j]))
+                total = add_product(total, row, complex(flat.axes[a, i]))
+            flat.scatter[a, b] = flat.scatter[b, a] = total.real
+    if not is_held:
+        diagonalise(flat, dimensions)
 
 
 @inner
-def _minor_axis(xx: Wide, xy: Wide, yy: Wide) -> tuple[float, float, float]:
-    """Its unit vector, and major − minor."""
-    difference, twice = sub(yy, xx).real, 2 * xy.real
-    gap = math.hypot(difference, twice)
-    x, y = (gap + difference, -twice) if difference > 0 else (-twice, gap - difference)  # no cancellation
-    length = math.hypot(x, y)
-    return x / length, y / length, gap
+def _find_noise(task: Task, dimensions: int, summary: Wides) -> float:
+    """Fill in H and the variances. Returns Σf − tr G⁻¹H."""
+    layout, flat, noise = task.layout, task.flat, task.flat.noise
+    h, faded = summary[layout.gram + layout.entries * layout.fading :], summary[FADED].real
+    noise[0, 0] = h[0].real
+    freedom = faded - h[0].real / summary[layout.gram].real
+    for a in range(flat.along):
+        for b in range(-1, a + 1):
+            total = flat.scatter[a, a] if a == b and not layout.fading else 0.0
+            for i in range(dimensions * layout.fading):
+                if b < 0:
+                    total += flat.axes[a, i] * h[entry(1, i + 1, 0)].real
+                for j in range(dimensions * (b >= 0)):
+                    total += flat.axes[a, i] * flat.axes[b, j] * h[entry(1, i + 1, j + 1)].real
+            noise[a + 1, b + 1] = noise[b + 1, a + 1] = total
+        freedom -= noise[a + 1, a + 1] / flat.scatter[a, a]
+    for j in range(flat.along, dimensions):
+        estimate = max(flat.scatter[j, j], 0.0) / freedom if freedom > 1e-9 * faded else math.nan
+        flat.variances[j] = 1.0 if task.known_noise else estimate
+    return float(freedom)
 
 
 @inner
-def _covariance(
-    layout: Layout, known_noise: bool, summary: Wides, major: float, minor: float, answer: Floats
-) -> None:
-    along_x, along_y = -answer[NORMAL_Y], answer[NORMAL_X]
-    weight, faded, gap = summary[layout.gram].real, summary[FADED].real, major - minor
-    h_weight, h_along, h_squares = weight, 0.0, major
-    if layout.fading:
-        h = summary[layout.gram + layout.entries :]
-        h_weight, h_along = h[0].real, along_x * h[1].real + along_y * h[3].real
-        h_squares = along_x**2 * h[2].real + 2 * along_x * along_y * h[4].real + along_y**2 * h[5].real
-    freedom = faded - h_weight / weight - h_squares / major
-    variance = 1.0 if known_noise else minor / freedom if freedom > 1e-9 * faded else math.nan
-    var_angle, var_offset = variance * (h_squares / gap) / gap, variance * (h_weight / weight) / weight
-    both = -variance * (h_along / weight) / gap
-    lever = along_x * answer[CENTROID_X] + along_y * answer[CENTROID_Y]  # d moves by this for each radian
-    answer[DOF] = degrees_of_freedom(summary, freedom)
-    answer[VAR_ANGLE], answer[COVARIANCE] = var_angle, both + lever * var_angle
-    answer[VAR_D] = var_offset + 2 * lever * both + lever * lever * var_angle
-
-
-@inner
-def _end_points(layout: Layout, summary: Wides, rows: Floats, answer: Floats) -> None:
+def _find_ends(task: Task, dimensions: int, summary: Wides, rows: Floats, answer: Floats) -> None:
     """The outermost feet on the line: of all rows where they are kept, else of the extreme points."""
-    along_x, along_y = -answer[NORMAL_Y], answer[NORMAL_X]
-    x, y = answer[CENTROID_X], answer[CENTROID_Y]
+    layout, flat, first = task.layout, task.flat, task.layout.first_column
+    x, y, z = flat.origin[0], flat.origin[1], flat.origin[2]
+    along_x, along_y, along_z = flat.axes[0, 0], flat.axes[0, 1], flat.axes[0, 2]
     least = greatest = 0.0
     for i in range(len(rows)):
-        position = (rows[i, layout.first_column] - x) * along_x + (
-            rows[i, layout.first_column + 1] - y
-        ) * along_y
+        position = (rows[i, first] - x) * along_x + (rows[i, first + 1] - y) * along_y
+        if dimensions == 3:
+            position += (rows[i, first + 2] - z) * along_z
         least, greatest = min(least, position), max(greatest, position)
-    for i in range(layout.extremes, layout.gram, 2):
-        position = (summary[i].real - x) * along_x + (summary[i + 1].real - y) * along_y
+    for i in range(layout.extremes, layout.gram, layout.spanned):
+        position = 0.0
+        for j in range(dimensions):
+            position += (summary[i + j].real - flat.origin[j]) * flat.axes[0, j]
         if not math.isnan(position):
             least, greatest = min(least, position), max(greatest, position)
-    answer[ENDS], answer[ENDS + 1] = x + least * along_x, y + least * along_y
-    answer[ENDS + 2], answer[ENDS + 3] = x + greatest * along_x, y + greatest * along_y
+    write_ends(flat, dimensions, least, greatest, answer)

@@ -65,21 +65,40 @@ def add_rows(layout: Layout, summary: Wides, rows: Floats, start: int, stop: int
     """Add at most BLOCK rows."""
     count = stop - start
     padded = (count + LANES - 1) // LANES * LANES
-    _gather(layout, summary, rows, start, count, padded, block)
-    _find_mean(layout, summary, padded, block)
+    columns = layout.columns - _has_no_z(layout, summary, rows[start:stop])
+    _gather(layout, columns, summary, rows, start, count, padded, block)
+    _find_mean(layout, columns, summary, padded, block)
     move(layout, summary, block.center)
-    _make_terms(layout, padded, block)
+    _make_terms(layout, columns, padded, block)
     weights = 2 * layout.terms
     for gram in range(layout.gram, layout.size, layout.entries):
-        _add_products(layout, summary, gram, padded, block)
+        _add_products(layout, columns, summary, gram, padded, block)
         if layout.fading:
             for i in range(count):
                 block.high[weights, i] *= block.fade[i]
 
 
+@inner
+def _has_no_z(layout: Layout, summary: Wides, rows: Floats) -> bool:
+    """Points in 2-D that have room for a third coordinate need no sums of it."""
+    if layout.spanned != 3 or summary[CENTER + 2].real != 0:
+        return False
+    others = 0
+    for i in range(len(rows)):
+        others += rows[i, layout.first_column + 2] != 0
+    return others == 0 and summary[layout.gram + layout.entries - 1].real == 0
+
+
 @spliced
 def _gather(
-    layout: Layout, summary: Wides, rows: Floats, start: int, count: int, padded: int, block: Block
+    layout: Layout,
+    columns: int,
+    summary: Wides,
+    rows: Floats,
+    start: int,
+    count: int,
+    padded: int,
+    block: Block,
 ) -> None:
     """Turn rows into columns, in the places of the weighted terms, and add up the summary's head."""
     high, weights = block.high, 2 * layout.terms
@@ -102,12 +121,13 @@ def _gather(
         high[weights, i] = 0
     for column in range(layout.columns):
         values, timed = layout.terms + column, layout.first_column + column == TIME
-        for i in range(padded):
+        for i in range(padded if column < columns else 0):
             row = start + min(i, count - 1)
             high[values, i] = rows[row, layout.first_column + column]
             block.low[values, i] = rows[row, TIME_LOW] if timed else 0.0
         if column < layout.spanned:
-            _find_extremes(layout, summary, rows[start : start + count], column, block.fade)
+            searched = count if column < columns else 1
+            _find_extremes(layout, summary, rows[start : start + searched], column, block.fade)
     summary[COUNT] += count
     summary[EARLIEST] = earliest
     summary[FADED] = add(summary[FADED], complex(faded))
@@ -164,7 +184,7 @@ def _pull(layout: Layout, summary: Wides, column: int, guess: float) -> float:
 
 
 @spliced
-def _find_mean(layout: Layout, summary: Wides, padded: int, block: Block) -> None:
+def _find_mean(layout: Layout, columns: int, summary: Wides, padded: int, block: Block) -> None:
     weights, zero = 2 * layout.terms, spread(0.0)
     lanes = zero
     for i in range(0, padded, LANES):
@@ -172,7 +192,7 @@ def _find_mean(layout: Layout, summary: Wides, padded: int, block: Block) -> Non
     total = summary[layout.gram].real + sum_lanes(lanes, zero).real
     for column in range(layout.columns):
         mean = 0.0
-        for _ in range(2 if total > 0 else 0):  # the second round removes the rounding of the first
+        for _ in range(2 if total > 0 and column < columns else 0):  # the second removes the first's rounding
             lanes = zero
             for i in range(0, padded, LANES):
                 offsets = load(block.high, layout.terms + column, i) - spread(mean)
@@ -182,10 +202,10 @@ def _find_mean(layout: Layout, summary: Wides, padded: int, block: Block) -> Non
 
 
 @spliced
-def _make_terms(layout: Layout, padded: int, block: Block) -> None:
+def _make_terms(layout: Layout, columns: int, padded: int, block: Block) -> None:
     high, low, zero = block.high, block.low, spread(0.0)
     for i in range(0, padded, LANES):
-        for column in range(layout.columns - 1, -1, -1):
+        for column in range(columns - 1, -1, -1):
             values = layout.terms + column
             a, b = sum_parts(load(high, values, i), load(low, values, i), spread(-block.center[column]), zero)
             store(high, layout.degree + column, i, a)
@@ -198,11 +218,11 @@ def _make_terms(layout: Layout, padded: int, block: Block) -> None:
 
 
 @spliced
-def _add_products(layout: Layout, summary: Wides, gram: int, padded: int, block: Block) -> None:
+def _add_products(layout: Layout, columns: int, summary: Wides, gram: int, padded: int, block: Block) -> None:
     high, low, zero = block.high, block.low, spread(0.0)
     weights, weighted = 2 * layout.terms, 2 * layout.terms + 1
     place = gram
-    for left in range(layout.terms):
+    for left in range(layout.degree + columns):
         for i in range(0, padded, LANES):
             a, b = product_parts(load(high, left, i), load(low, left, i), load(high, weights, i), zero)
             store(high, weighted, i, a)

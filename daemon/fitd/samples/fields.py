@@ -11,10 +11,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from fitd.samples.values import ABSENT, Unreadable, brief, unpack
+from fitd.samples.values import ABSENT, Array, Unreadable, brief, to_number, unpack
 
 Record = dict[Any, Any]
 Step = str | int | slice
+
+NO_Z = -0.0  # it sums as 0, and needs no column of its own. A z that is sent as −0 is read as +0
 
 _NAME = r"`[^`]+`|[^.\[\]`]+"
 _INDEX = r"\s*(?:-?\d+|:)\s*"
@@ -106,34 +108,55 @@ class Axis(Field):
 
     axis: int
     axes: int
+    may_lack_z: bool = False  # a point of two coordinates then has NO_Z as its third
 
     def values(self, records: Sequence[Record], dtype: np.dtype[Any] | None) -> list[Any]:
-        return [self._coordinate(value, dtype) for value in super().values(records, dtype)]
+        return [self.coordinate(value, dtype) for value in super().values(records, dtype)]
 
     def example(self) -> Any:
         return [1.0] * self.axes
 
-    def _coordinate(self, value: Any, dtype: np.dtype[Any] | None) -> Any:
+    def coordinate(self, value: Any, dtype: np.dtype[Any] | None) -> Any:
         if value is ABSENT or value is None or isinstance(value, Unreadable):
             return value
         try:
             points = unpack(value, dtype)
         except Unreadable as error:
             return error
-        if isinstance(value, bytes) and len(points) % self.axes == 0:
-            points = points.reshape(-1, self.axes)
-        if isinstance(points, np.ndarray) and points.shape[-1:] == (self.axes,):
-            return points[..., self.axis].reshape(-1)
+        fewest = self.axes - self.may_lack_z
+        if isinstance(value, bytes) and len(points) % fewest == 0:
+            points = points.reshape(-1, fewest)
+        if isinstance(points, np.ndarray) and points.ndim and fewest <= points.shape[-1] <= self.axes:
+            return self._of_array(points.reshape(-1, points.shape[-1]))
         if isinstance(points, list | tuple):
-            if not points or any(_is_point(point, self.axes) for point in points):
-                return [point[self.axis] if _is_point(point, self.axes) else None for point in points]
-            if len(points) == self.axes and not isinstance(points[0], list | tuple):
-                return points[self.axis]
-        return Unreadable(f"should hold points of {self.axes} coordinates, not {brief(points)}")
+            if not points:
+                return []
+            if size := next((len(point) for point in points if _is_point(point, fewest, self.axes)), 0):
+                return self._of_list(points, size)
+            if fewest <= len(points) <= self.axes and not isinstance(points[0], list | tuple):
+                return self._of_list([points], len(points))[0]
+        sizes = "2 or 3" if self.may_lack_z else self.axes
+        return Unreadable(f"should hold points of {sizes} coordinates, not {brief(points)}")
+
+    def _of_array(self, points: Array) -> Array:
+        if self.axis == points.shape[1]:
+            return np.full(len(points), NO_Z)
+        column = points[:, self.axis]
+        return column + 0.0 if self.may_lack_z and self.axis == 2 and column.dtype.kind == "f" else column
+
+    def _of_list(self, points: Sequence[Any], size: int) -> Any:
+        if self.axis == size:
+            return [NO_Z] * len(points)
+        column = [point[self.axis] if _is_point(point, size, size) else None for point in points]
+        return [to_number(z) + 0.0 for z in column] if self.may_lack_z and self.axis == 2 else column
 
 
-def _is_point(value: object, axes: int) -> bool:
-    return isinstance(value, list | tuple | np.ndarray) and len(value) == axes
+def lacks_z(z: float) -> bool:
+    return z == 0 and math.copysign(1, z) < 0
+
+
+def _is_point(value: Any, fewest: int, most: int) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and fewest <= len(value) <= most
 
 
 def _parse_path(name: str) -> list[Step]:

@@ -10,9 +10,10 @@ from fitd_client.arithmetic import parse
 
 Name = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]
+Sigma = Name | Annotated[float, Field(ge=1e-140, le=1e140)]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
-_COLUMN_OPTIONS = ("x", "y", "weight", "sigma", "points")
+_COLUMN_OPTIONS = ("x", "y", "weight", "sigma", "points", "pose")
 
 
 class Join(Options):
@@ -43,7 +44,7 @@ class SampleOptions(Options):
     """Samples a second, in a batch that has one time or none."""
     weight: Name | None = None
     """A field of relative inverse variances. The noise level is estimated."""
-    sigma: Name | Annotated[float, Field(ge=1e-140, le=1e140)] | None = None
+    sigma: Sigma | None = None
     """The known standard deviation of a sample: a field or a number."""
     missing: list[float] = Field(default_factory=list)
     """Values that stand for no reading."""

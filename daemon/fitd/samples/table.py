@@ -10,7 +10,7 @@ from fitd.numerics.clock import NO_TIME, ONE_TIME, OWN_TIMES
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
 from fitd.samples.batch import Batch
-from fitd.samples.fields import Equals, Field, Has, Record, list_fields
+from fitd.samples.fields import NO_Z, Axis, Equals, Field, Has, Record, list_fields
 from fitd.samples.options import SampleOptions
 from fitd.samples.times import time_reading
 from fitd.samples.values import ABSENT, NUMBERS, Array, Column, brief, read_column
@@ -50,9 +50,8 @@ class Tabulator:
         self.places = places
         self._sources = [source for _, source in places]
         self._reads_sigma = isinstance(options.sigma, str) and WEIGHT in dict(places)
-        self._names = [(place, source.name) for place, source in places]
         is_converted = options.missing or options.sample_rate or options.time_unit or self._reads_sigma
-        self._is_plain = not is_converted and all(type(source) is Field for source in self._sources)
+        self._is_plain = not is_converted and all(type(source) in (Field, Axis) for source in self._sources)
 
     def tabulate(
         self, batch: Batch, labels: dict[int, Any] | None = None, inputs: Sequence[Field] = ()
@@ -96,9 +95,14 @@ class Tabulator:
         time: Any = (
             record.get(self._time.name, None if self._uses_time else arrival) if self._time else arrival
         )
-        values: list[tuple[int, Any]] = [(place, record.get(name)) for place, name in self._names] + [
-            (TIME, time)
-        ]
+        values: list[tuple[int, Any]] = [(TIME, time)]
+        for place, source in self.places:
+            value = record.get(source.name)
+            if type(source) is Axis:
+                if type(value) is not np.ndarray:
+                    return None
+                value = source.coordinate(value, None)
+            values.append((place, value))
         length = None
         for _, value in values:
             if (
@@ -124,7 +128,10 @@ class Tabulator:
     def _fill(self, target: Floats, source: Field, column: Column, spread: "_Spreader") -> None:
         spread.fill(target, column)
         if self._options.missing and not isinstance(source, Equals | Has):
+            may_be_absent = isinstance(source, Axis) and source.may_lack_z and source.axis == 2
+            absent = (target == 0) & np.signbit(target) if may_be_absent else slice(0)
             blank_missing(target, self._options.missing)
+            target[absent] = NO_Z
 
     def _check_times(
         self, batch: Batch, times: Column | None, refused: dict[int, str]

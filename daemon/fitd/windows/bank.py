@@ -58,10 +58,10 @@ class Listener(NamedTuple):
 
 
 class WindowBank:
-    def __init__(self, rule: Rule, layout: Layout) -> None:
+    def __init__(self, rule: Rule, layout: Layout, carried: int = 0) -> None:
         self.rule, self.layout = rule, layout
         numbered = rule.kind == SLIDING and rule.clock == MESSAGES
-        self.width = layout.first_column + layout.columns + numbered
+        self.width = layout.first_column + layout.columns + carried + numbered
         self._watch_shape = watch_shape(layout.terms) if rule.loss or rule.detects else (0, 0)
         store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
