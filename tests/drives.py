@@ -1,6 +1,7 @@
 """A robot that drives through simulated rooms, and how well `edges` follows their walls."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
@@ -88,3 +89,15 @@ def are_near(points, lines, within=0.05):
     along, relative = ends[:, 1] - ends[:, 0], points[:, None] - ends[:, 0]
     share = np.clip((relative * along).sum(-1) / (along * along).sum(-1), 0, 1)
     return (np.linalg.norm(relative - share[..., None] * along, axis=-1) < within).any(axis=1)
+
+
+def ids_kept(frames, length=1.5):
+    """Of the long walls that the next scan shows again, the share that has the same id there."""
+    kept = []
+    for before, after in pairwise(frames):
+        for line in before:
+            places = np.linspace(*line["endpoints"], 9)
+            if np.linalg.norm(places[-1] - places[0]) > length:
+                if heirs := [other["id"] for other in after if are_near(places, [other], 0.1).sum() > 4]:
+                    kept.append(line["id"] in heirs)
+    return np.mean(kept)

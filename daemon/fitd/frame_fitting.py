@@ -61,13 +61,11 @@ class FrameFitting(Fitting):
         admitted: dict[int, tuple[int, Frame]] = {}
 
         def note(readings: Readings) -> None:
-            for mark, row in zip(readings.marks, readings.points[:, NEWEST].tolist(), strict=True):
-                slot, number = int(mark["slot"]), int(row[-1])
-                if mark["count"] > counts.setdefault(slot, self._frames_known(slot)):  # else it was skipped
-                    counts[slot] += 1
+            rows = readings.points[:, NEWEST].tolist()
+            for slot, row in zip(readings.marks["slot"].tolist(), rows, strict=True):
+                if (number := int(row[-1])) in points:  # after a skipped row, the newest is an older frame
                     admitted[number] = slot, Frame(row[TIME], row[TIME + 1 : -1], points[number])
 
-        counts: dict[int, int] = {}
         self._due.clear()
         refused |= super().ingest(heads, True, note)
         for number, (slot, frame) in admitted.items():
@@ -75,10 +73,6 @@ class FrameFitting(Fitting):
             self.waiting.setdefault(slot, deque()).append(frame)
         self.after_ingest()
         return refused
-
-    def _frames_known(self, slot: int) -> int:
-        tracker = self.reporter.reader.memory.get(slot)
-        return len(self.waiting.get(slot, ())) + (tracker.frames if tracker else 0)
 
     def _report(self, readings: Readings) -> None:
         self._due.update(map(int, readings.points[:, NEWEST, -1]))
@@ -116,11 +110,12 @@ class FrameFitting(Fitting):
             for place, slot in enumerate(self.keys.slots.values())
             if slot in self.waiting
         ]
-        return saved
+        return {**saved, "frames": self._framer.numbered}
 
     def restore(self, saved: dict[str, Any]) -> None:
         trackers = [[slot, self.model.tracker().restore(state)] for slot, state in saved["memory"]]
         super().restore({**saved, "memory": trackers})
+        self._framer.numbered = saved["frames"]
         for slot, frames in saved["waiting"]:
             self.waiting[slot] = deque(Frame(t, pose, points.copy(), due) for t, pose, points, due in frames)
 

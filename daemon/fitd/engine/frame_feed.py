@@ -3,6 +3,8 @@
 import asyncio
 from functools import partial
 
+import numpy as np
+
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Outside
 from fitd.frame_fitting import Frame, FrameFitting
@@ -45,7 +47,8 @@ class FrameFeed(Feed):
         names = [self.fitting.keys.names[slot] for slot in slots]
         for event in tracked.values():
             await event.wait()
-        return await super().current(slots[[name in self.fitting.keys.slots for name in names]])
+        live = self.fitting.keys.slots  # a key may have gone meanwhile
+        return await super().current(np.array([live[name] for name in names if name in live], np.int64))
 
     def _catch_up(self) -> None:
         self._work()

@@ -87,8 +87,8 @@ def _rays(first: float, step: float, count: int) -> Floats:
 
 
 class Frames(NamedTuple):
-    heads: Batch  # a record for each frame, in which FRAME is its place in `points`
-    points: list[Floats]  # the usable ones
+    heads: Batch  # a record for each frame, in which FRAME is its number
+    points: dict[int, Floats]  # the usable ones, by that number
     refused: dict[int, str]  # record: cause
 
 
@@ -96,22 +96,24 @@ class Framer:
     def __init__(self, options: SampleOptions, shape: Cloud | Beams) -> None:
         self._options, self.shape, self._time = options, shape, Field(options.time)
         self._stamp = self._time if "time" in options.model_fields_set else Field("header.stamp")
+        self.numbered = 0
 
     def split(self, batch: Batch, shared: Sequence[Field]) -> Frames:
         """`shared` are the fields that have one value a frame. Joined topics' records pass as they are."""
         heads, places = [], []
-        found: list[Floats] = []
+        found: dict[int, Floats] = {}
         refused: dict[int, str] = {}
         for place, points in self._gather(batch, refused):
             head = batch.records[place]
             if points is not None:
                 try:
-                    head = {**self._head(head, shared, batch), FRAME.name: len(found)}
+                    head = {**self._head(head, shared, batch), FRAME.name: self.numbered + 1}
                 except Unreadable as error:
                     refused[place] = str(error)
                     continue
                 usable = np.abs(points) <= _MOST_COORDINATE
-                found.append(points if usable.all() else points[usable.all(axis=1)])
+                self.numbered += 1
+                found[self.numbered] = points if usable.all() else points[usable.all(axis=1)]
             heads.append(head)
             places.append(place)
         topics, messages = [batch.topics[i] for i in places], [batch.message_of(i) for i in places]

@@ -8,14 +8,19 @@ mᵀQ⁻¹m + Σ ρ((v − J·m)ᵀS⁻¹(v − J·m)) over each segment's best 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitd.models.edges.lines import Lines, Motion, diagonal, inverse, misfit, slide, spread, times
 from fitd.numerics.compiler import Floats, Ints
+
+Mask = NDArray[np.bool_]
 
 GATE = 16.0  # χ² of two degrees of freedom
 _CLOSING = 3.0  # the gate narrows by this at each step
 _ALL_PAIRS = 20_000  # up to this many, a tree costs more than it saves
 _END_SLACK = 3.0  # in units of the noise: ends that are this far apart still touch
+_STRIDE, _SWING = 0.01, 0.03  # of the reach, and in radians: a usual step of a line that moves by itself
+_ALIKE = 0.7  # of the longer one's length
 _BEND = 0.01  # radians by which the parts of a real wall differ
 
 
@@ -29,6 +34,10 @@ class Scene(NamedTuple):
     def motion(self, m: Floats) -> Motion:
         return Motion.about(self.pivot, float(m[2]) / self.reach, complex(m[0], m[1]))
 
+    def vector(self, motion: Motion) -> Floats:
+        shift = motion.of(self.pivot) - self.pivot
+        return np.array([shift.real, shift.imag, motion.turn * self.reach])
+
 
 class Pairs(NamedTuple):
     track: Ints
@@ -37,7 +46,7 @@ class Pairs(NamedTuple):
     cov: Floats  # S, widened by what real edges stray from straight
     overlap: Floats  # along the track; negative for a gap
 
-    def take(self, chosen: Ints) -> "Pairs":
+    def take(self, chosen: Ints | Mask) -> "Pairs":
         return Pairs._make(part[chosen] for part in self)
 
 
@@ -46,6 +55,7 @@ class Match(NamedTuple):
     pairs: Pairs  # all that are then within the gate
     cost: Floats  # each one's χ²
     share: float  # of the segments' length that has a track
+    outside: Pairs  # the gate
 
 
 def innovation(tracks: Lines, segments: Lines) -> tuple[Floats, Floats]:
@@ -69,20 +79,52 @@ def match(tracks: Lines, segments: Lines, scene: Scene, doubt: float) -> Match:
         motion, width = motion.then(scene.motion(step)), width / _CLOSING
     pairs = _compare(chosen.moved(motion), found, near, scene)
     cost = misfit(pairs.error, inverse(pairs.cov))
-    gated = np.flatnonzero((cost < GATE) & (pairs.overlap > -_END_SLACK * scene.noise))
+    gated = (cost < GATE) & (pairs.overlap > -_END_SLACK * scene.noise)
     share = segments.half[np.unique(pairs.segment[gated])].sum() / segments.half.sum()
-    return Match(motion, pairs.take(gated), cost[gated], float(share))
+    return Match(motion, pairs.take(gated), cost[gated], float(share), pairs.take(~gated))
 
 
-def assign(found: Match, tracks: Lines, segments: Lines, rank: Floats) -> tuple[Pairs, Ints]:
-    """A track for each segment, and the segments that span several. Those go to the track of least rank."""
+def assign(found: Match, tracks: Lines, segments: Lines, rank: Floats) -> tuple[Ints, Ints, Mask]:
+    """Each match's track and segment, and whether that spans several tracks. The one of least rank gets it."""
     pairs = found.pairs
     nearest = np.full(len(segments.half), np.inf)
     np.minimum.at(nearest, pairs.segment, found.cost)
-    spans = (pairs.overlap > tracks.half[pairs.track]) & (found.cost < nearest[pairs.segment] + GATE / 2)
+    shorter = np.minimum(tracks.half[pairs.track], segments.half[pairs.segment])
+    spans = (pairs.overlap > shorter) & (found.cost < nearest[pairs.segment] + GATE / 2)
     apart = found.cost + GATE * (1 - pairs.overlap / (2 * segments.half[pairs.segment]))
     best = firsts(pairs.segment, np.where(spans, rank[pairs.track] - rank.max(initial=0) - 1, apart))
-    return pairs.take(best), np.flatnonzero(np.bincount(pairs.segment[spans]) > 1)
+    chosen = pairs.segment[best]
+    return pairs.track[best], chosen, np.bincount(pairs.segment, spans)[chosen] > 1
+
+
+def movers(found: Match, tracks: Lines, segments: Lines, scene: Scene, is_free: Mask) -> tuple[Ints, Ints]:
+    """Free tracks that have each moved by themselves, to a segment like them that has no track."""
+    pairs, is_taken = found.outside, np.zeros(len(segments.half), np.bool_)
+    is_taken[found.pairs.segment] = True
+    are_alike = pairs.overlap > 2 * _ALIKE * np.maximum(
+        tracks.half[pairs.track], segments.half[pairs.segment]
+    )
+    pairs = pairs.take(are_alike & is_free[pairs.track] & ~is_taken[pairs.segment])
+    if len(pairs.track):
+        step = np.diag([_SWING, _STRIDE * scene.reach + 2 * scene.noise]) ** 2
+        cost = misfit(pairs.error, inverse(pairs.cov + step))
+        mutual = np.intersect1d(firsts(pairs.track, cost), firsts(pairs.segment, cost))
+        pairs = pairs.take(mutual[cost[mutual] < GATE])
+    return pairs.track, pairs.segment
+
+
+def refine(
+    tracks: Lines, segments: Lines, scene: Scene, rough: Motion, doubt: float
+) -> tuple[Motion, Floats]:
+    """The common motion and its covariance, once each segment has its track."""
+    tracks = tracks.moved(rough)
+    errors, along = innovation(tracks, segments)
+    tracks = tracks.slid(along)
+    slopes, weights = tracks.sensitivity(scene.pivot, scene.reach), inverse(tracks.cov + segments.cov)
+    step = _solve_motion(slopes, weights, errors, doubt)[0]
+    weights /= np.maximum(misfit(errors - slopes @ step, weights) / GATE, 1)[:, None, None]
+    step, cov = _solve_motion(slopes, weights, errors, doubt)
+    return rough.then(scene.motion(step)), cov
 
 
 def firsts(groups: Ints, costs: Floats) -> Ints:
@@ -93,7 +135,7 @@ def firsts(groups: Ints, costs: Floats) -> Ints:
     return order[leads]
 
 
-def solve_motion(slopes: Floats, weights: Floats, errors: Floats, doubt: float) -> tuple[Floats, Floats]:
+def _solve_motion(slopes: Floats, weights: Floats, errors: Floats, doubt: float) -> tuple[Floats, Floats]:
     """The least-squares motion m, and its covariance."""
     pulls = slopes.transpose(0, 2, 1) @ weights
     information = (pulls @ slopes).sum(axis=0)
@@ -109,7 +151,7 @@ def _common_step(pairs: Pairs, slopes: Floats, scene: Scene, width: float, doubt
     trust = np.maximum(1 - cost[best] / GATE, 0) ** 2  # Tukey's
     loose = diagonal(np.full(len(best), (width / scene.reach / _CLOSING) ** 2), (width / _CLOSING) ** 2)
     weights = inverse(pairs.cov[best] + loose) * trust[:, None, None]
-    return solve_motion(slopes[best], weights, pairs.error[best], doubt)[0]
+    return _solve_motion(slopes[best], weights, pairs.error[best], doubt)[0]
 
 
 def _compare(tracks: Lines, segments: Lines, near: tuple[Ints, Ints], scene: Scene) -> Pairs:

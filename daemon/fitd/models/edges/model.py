@@ -128,7 +128,7 @@ class EdgesReader(Reader):
         tracker = self.memory.get(slot)
         if tracker is None or tracker.frames < (self._model.min_samples or 1):
             return None
-        lines = tracker.lines()
+        lines = tracker.tracks.fields()
         if self._model.frame == "sensor":
             lines = [seen_from(tracker.pose, line) for line in lines]
         noise = tracker.noise or None
