@@ -254,11 +254,11 @@ MODELS = {
     "line": Model({"model": "line", "points": ["x", "y"]}, "xy", Perpendicular(), enough=3),
     "line-in-space": Model(
         {"model": "line", "points": ["x", "y", "tone"]},
-        "xy",
+        ("tone",),
         InSpace(("x", "y", "tone"), "direction"),
         enough=3,
     ),
-    "plane": Model({"model": "plane", "points": ["x", "u", "y"]}, "uy", InSpace(("x", "u", "y"), "normal")),
+    "plane": Model({"model": "plane", "points": ["x", "u", "y"]}, "y", InSpace(("x", "u", "y"), "normal")),
 }
 
 # The options, and the same window as the oracle takes it. Streams have 8 rows a second and about 7 a message.
