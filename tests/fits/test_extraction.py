@@ -87,9 +87,10 @@ def test_a_photograph_gives_the_same_segments_in_any_order():
 
 
 @pytest.mark.parametrize("find", [find_in_scan, find_in_points])
-def test_blobs_and_clutter_give_no_line(find):
+def test_blobs_clutter_and_circles_give_no_line(find):
     rng = np.random.default_rng(5)
-    for points in rng.normal(5, 0.2, (500, 2)), rng.uniform(-5, 5, (2000, 2)):
+    circle = rng.normal(1, 0.01, (720, 1)) * rooms.heading(np.arange(720) * np.pi / 360)
+    for points in rng.normal(5, 0.2, (500, 2)), rng.uniform(-5, 5, (2000, 2)), circle:
         assert not len(find(points, DEFAULTS).count)
 
 

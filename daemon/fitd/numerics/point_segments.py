@@ -57,7 +57,7 @@ def search_points(
         line = Line(lines[k, 0], lines[k, 1], lines[k, 2], lines[k, 3])
         line, members, core, visits = _grow(grid, line, reach, limits)
         effort -= visits
-        if len(members) >= MIN_COUNT and _is_edge(grid, line, members, core, limits):
+        if len(members) >= MIN_COUNT and _is_edge(grid, line, members, limits):
             describe(line, points, members, core, limits, k < 0, answers[found])
             mark(grid.marks, members, TAKEN)
             found += 1
@@ -140,12 +140,14 @@ def _walk(grid: Grid, line: Line, step: int, reach: float, limits: Limits) -> tu
     """List members outwards from the middle of `room`. Gives their count, and the work done."""
     n, back, points, room = len(grid.points), int(step < 0), grid.points, grid.room
     count = kept = visits = run = 0
-    last, joined, k = 0.0, True, back
+    last, joined, k = 0.0, True, -1
     while (k - 2) * grid.size < min(reach, last + limits.max_gap):
         stop, seen = _strip(grid, line, step * k, limits.tolerance, 2 * n)
         k, visits = k + 1, visits + seen + _sort(line, points, room[2 * n : stop], step)
         for i in room[2 * n : stop]:
             s = step * along(line, points, i)
+            if s < 0 or (back and s == 0):
+                continue  # the walk the other way has it
             if s > reach or s - last > limits.max_gap:
                 return kept, visits
             if grid.marks[i] != TAKEN:
@@ -175,10 +177,10 @@ def _sort(line: Line, points: Floats, members: Ints, step: int) -> int:
 
 
 @inner
-def _is_edge(grid: Grid, line: Line, members: Ints, core: Ints, limits: Limits) -> bool:
+def _is_edge(grid: Grid, line: Line, members: Ints, limits: Limits) -> bool:
     points, count = grid.points, len(members)
     least, greatest = extent(line, points, members)
-    if not is_straight(line, points, core, greatest - least, limits):
+    if not is_straight(line, points, members, greatest - least, limits):
         return False
     near = far = 0
     start = 2 * len(points)

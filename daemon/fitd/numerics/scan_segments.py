@@ -64,7 +64,7 @@ def search_scan(points: Floats, limits: Limits, turn: float, marks: Ints, room: 
                 continue
             line, members, core, visits = _grow(line, points, middle, limits, turn, marks, room)
             effort -= visits
-            if len(members) >= MIN_COUNT and _is_wall(line, points, members, core, limits):
+            if len(members) >= MIN_COUNT and _is_wall(line, points, members, limits):
                 describe(line, points, members, core, limits, n > 0, answers[found])
                 mark(marks, members, TAKEN)
                 found += 1
@@ -165,11 +165,11 @@ def _tangent(line: Line, points: Floats, i: int) -> float:
 
 
 @inner
-def _is_wall(line: Line, points: Floats, members: Ints, core: Ints, limits: Limits) -> bool:
+def _is_wall(line: Line, points: Floats, members: Ints, limits: Limits) -> bool:
     least, greatest = extent(line, points, members)
     faces = abs(line.x * line.dy - line.y * line.dx) > _EDGE_ON * math.hypot(line.x, line.y)
     neighbours = 0
     for k in range(1, len(members)):
         neighbours += members[k] == members[k - 1] + 1
     solid = neighbours >= max(len(members) // 2, MIN_COUNT - 2)  # chance alignments skip beams
-    return faces and solid and is_straight(line, points, core, greatest - least, limits)
+    return faces and solid and is_straight(line, points, members, greatest - least, limits)

@@ -126,13 +126,14 @@ def _strays(line: Line, points: Floats, members: Ints, variance: float, pixel: f
 
 
 @inner
-def is_straight(line: Line, points: Floats, core: Ints, length: float, limits: Limits) -> bool:
+def is_straight(line: Line, points: Floats, members: Ints, length: float, limits: Limits) -> bool:
     """Whether it is long, thin, and no arc. The bend is the term in u² of r, with u = s/length."""
+    line, _ = _fit(line, points, members)
     uu = uuu = uuuu = ruu = rr = 0.0
-    for i in core:
+    for i in members:
         u, r = along(line, points, i) / length, across(line, points, i)
         uu, uuu, uuuu, ruu, rr = uu + u * u, uuu + u * u * u, uuuu + (u * u) ** 2, ruu + r * u * u, rr + r * r
-    n = len(core)
+    n = len(members)
     spread = uuuu - uu * uu / n - uuu * uuu / uu
     bend = ruu / spread
     explained = bend * ruu

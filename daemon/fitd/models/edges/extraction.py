@@ -12,7 +12,7 @@ from fitd.numerics.pointer import by_pointer
 from fitd.numerics.scan_segments import search_scan
 from fitd.numerics.segments import COLUMNS, FREE, MIN_COUNT, Limits
 
-_SCAN_SIGMAS, _POINT_SIGMAS = 5.5, 4.0  # the default tolerances; real walls are rough
+_SCAN_SIGMAS, _POINT_SIGMAS = 5.0, 4.0  # the default tolerances; real walls are rough
 _LARGEST = 1e140  # squares of anything larger could overflow
 
 
