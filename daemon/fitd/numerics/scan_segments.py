@@ -131,7 +131,7 @@ def _walk(
     foot = -(line.x * line.dx + line.y * line.dy)
     last = resumed = foot + distance * _tangent(line, points, middle)
     count = kept = spanned = missed = run = 0
-    joined = True
+    joined, squares = True, 0.0
     for k in range(most):
         i = middle + step * k - back
         i += n if i < 0 else -n if i >= n else 0
@@ -147,11 +147,12 @@ def _walk(
             missed += 1
             continue
         if missed > 1:
-            joined, resumed, run = False, s, 0
+            joined, resumed, run, squares = False, s, 0, 0.0
         room[n + step * count - back] = i
-        count, run, missed, last = count + 1, run + 1, 0, s
-        # Beyond a gap the wall must go on: a stray return, or a wall that crosses the line, is not enough.
-        joined = joined or (run >= 3 and abs(s - resumed) > 3 * limits.tolerance)
+        count, run, missed, last, squares = count + 1, run + 1, 0, s, squares + r * r
+        # Beyond a gap the wall must go on: a stray, a bin or a wall that crosses the line is not enough.
+        close = 6 * squares < run * limits.tolerance**2
+        joined = joined or (close and run >= 4 and abs(s - resumed) > 4 * limits.tolerance)
         if joined:
             kept, spanned = count, k + 1
     return kept, spanned, most
