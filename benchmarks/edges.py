@@ -8,6 +8,7 @@ import numpy as np
 from skimage.measure import LineModelND, ransac
 
 import fitd
+from fitd.models import parse_fit
 from harness import best_seconds, duration, print_head, print_row
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -63,7 +64,7 @@ def clouds():
 
 
 def tracking_alone(frames):
-    model = fitd.models.parse_fit({"model": "edges", "points": "p"})
+    model = parse_fit({"model": "edges", "points": "p"})
     found, tracker = list(map(model.finder(), frames)), model.tracker()
     turns = cycle(found + found[-2:0:-1])
     return best_seconds(lambda: tracker.step(next(turns), 0.0, [], 0))

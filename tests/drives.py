@@ -7,6 +7,7 @@ import numpy as np
 
 import fitd
 import rooms
+from fitd.models.pose import seen_from
 
 EDGES = {"model": "edges", "ranges": "ranges"}
 POSE = ["x", "y", "theta"]
@@ -50,7 +51,7 @@ def score(seeds, frames, posed=True, **conditions):
             now, seen = {}, set()
             for line in fit.result().lines:
                 if posed:
-                    line = fitd.models.pose.seen_from(pose, line)
+                    line = seen_from(pose, line)
                 wall = scan.wall_under(line["endpoints"])
                 seen.add(wall if line["n"] else -1)
                 if line["state"] == "tracking":

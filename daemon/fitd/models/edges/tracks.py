@@ -27,7 +27,7 @@ from fitd.numerics.compiler import Floats, Ints
 _CONFIRMED = 3  # frames in a row that make a tentative track a tracking one
 _BIAS_GAIN = 0.3
 _CALMING = 0.7  # a frame, of the variance of a track's own steps
-_LASTING = 0.015  # of a segment's variance: what no averaging removes, such as the pull of a corner's points
+_LASTING = 0.008  # of a segment's variance: what no averaging removes, such as the pull of a corner's points
 _SHRINK = 0.01  # a frame, of the extent that a track remembers but doesn't show
 
 _TRACK = np.dtype(
