@@ -93,8 +93,8 @@ def assign(found: Match, tracks: Lines, segments: Lines, rank: Floats) -> tuple[
     spans = (pairs.overlap > shorter) & (found.cost < nearest[pairs.segment] + GATE / 2)
     apart = found.cost + GATE * (1 - pairs.overlap / (2 * segments.half[pairs.segment]))
     best = firsts(pairs.segment, np.where(spans, rank[pairs.track] - rank.max(initial=0) - 1, apart))
-    chosen = pairs.segment[best]
-    return pairs.track[best], chosen, np.bincount(pairs.segment, spans)[chosen] > 1
+    chosen, covers = pairs.segment[best], spans & (pairs.overlap > tracks.half[pairs.track])
+    return pairs.track[best], chosen, np.bincount(pairs.segment, covers)[chosen] > 1
 
 
 def movers(found: Match, tracks: Lines, segments: Lines, scene: Scene, is_free: Mask) -> tuple[Ints, Ints]:
