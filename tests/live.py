@@ -5,10 +5,12 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgpack
+import psutil
 import zmq
 
 PATIENCE = 120  # seconds; a first start compiles
@@ -25,6 +27,15 @@ def toml(sections):
         for section, options in sections.items()
     )
     return "\n".join(line for table in tables for line in table) + "\n"
+
+
+def wait_until_ended(processes):
+    """Where nothing reaps orphans, a zombie is as good."""
+    deadline = time.monotonic() + 20
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline, process.cmdline()
 
 
 class LiveDaemon:

@@ -3,8 +3,11 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
-import pytest
+import psutil
+
+from live import wait_until_ended
 
 
 def start_demo(folder, *flags):
@@ -17,17 +20,21 @@ def start_demo(folder, *flags):
     )
 
 
+def session_of(process):
+    with suppress(ProcessLookupError):
+        return os.getsid(process.pid)
+
+
 def assert_nothing_is_left(demo, folder):
     assert list(folder.iterdir()) == []
-    with pytest.raises(ProcessLookupError):
-        os.killpg(demo.pid, 0)
+    wait_until_ended(process for process in psutil.process_iter() if session_of(process) == demo.pid)
 
 
 def test_the_fits_find_the_truth(folder):
     with start_demo(folder, "--seconds", "1") as demo:
         estimates = re.findall(r"(\S+) ± (\S+) \(true (\S+)\)", demo.stdout.read())
     assert demo.returncode == 0
-    assert len(estimates) == 4
+    assert len(estimates) >= 7  # two for each of the first fits, and three or four walls
     for value, stderr, true in estimates:
         assert abs(float(value) - float(true)) < 7 * float(stderr)
     assert_nothing_is_left(demo, folder)

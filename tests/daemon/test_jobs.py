@@ -1,13 +1,13 @@
 """Slow fits run in other processes."""
 
 import signal
-import time
 
 import numpy as np
 import psutil
 import pytest
 
 import fitd
+from live import wait_until_ended
 
 LINE = {"model": "polynomial", "x": "x", "y": "y"}
 SLOW = {**LINE, "loss": "l1", "window": 25}
@@ -76,9 +76,7 @@ def test_workers_end_with_the_daemon(daemon, how):
     live = daemon({"slow": SLOW})
     live.send("a", samples(0))
     live.result()
-    (worker, *_), deadline = workers(live), time.monotonic() + 20
+    started = workers(live)
     live.stop(how)
-    with pytest.raises(psutil.NoSuchProcess):  # noqa: PT012 (where nothing reaps orphans, a zombie is as good)
-        while worker.status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-        raise psutil.NoSuchProcess(worker.pid)
+    assert started
+    wait_until_ended(started)

@@ -55,7 +55,7 @@ def test_a_post_is_bridged_and_a_doorway_is_not():
     assert counts == [3, 2, 1]
 
 
-@pytest.mark.parametrize(("every", "share"), [(1, 0.7), (2, 0.6), (4, 0.5)])
+@pytest.mark.parametrize(("every", "share"), [(1, 0.7), (2, 0.65), (4, 0.59)])
 def test_a_real_building(data_dir, every, share):
     scans = np.loadtxt(data_dir / "lidar_freiburg079.csv", delimiter=",", skiprows=1)[:, 4::every]
     rays = rooms.heading(np.pi * (np.arange(0, 360, every) / 360 - 0.5))

@@ -7,7 +7,7 @@ from fitd.cli.arguments import Subparsers, add_command, positive_number
 
 
 def add_parser(subparsers: Subparsers) -> None:
-    parser = add_command(subparsers, "demo", "fit two simulated sensors live, with no set-up")
+    parser = add_command(subparsers, "demo", "fit three simulated sensors live, with no set-up")
     parser.add_argument(
         "--seconds", type=positive_number, metavar="N", help="stop N seconds after the daemon is ready"
     )

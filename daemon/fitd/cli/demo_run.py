@@ -1,6 +1,7 @@
 """Run the demo's daemon, feed it, and show its results beside the truth."""
 
 import json
+import math
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fitd.cli.board import status_text
-from fitd.cli.demo_scene import FITS, TITLES, Scene, truth
+from fitd.cli.demo_scene import FITS, TITLES, Scene, nearest_wall, truth
 from fitd.cli.summary import parameters
 from fitd.cli.text import estimate
 from fitd_client import Control, NoAnswerError, Result, Sensor, Subscriber
@@ -120,11 +121,20 @@ def _simulate(daemon: _Daemon, seconds: float) -> Iterator[Latest]:
             yield latest
 
 
-def _comparisons(result: Result) -> Iterator[tuple[str, str, str, str]]:
-    """Each parameter's name, estimate, true value, and their difference in standard errors."""
+def _estimates(result: Result) -> Iterator[tuple[str, float | None, float | None, float]]:
+    """Names, values, standard errors and true values."""
+    for line in result.get("lines") or ():
+        name, true = nearest_wall(line["normal"], line["d"])
+        yield f"{name} #{line['id']} {line['state']}", abs(line["d"]), math.sqrt(line["cov"][1][1]), true
     for (name, true), (_, value, stderr) in zip(
         truth(result.fit, result.t).items(), parameters(result), strict=False
     ):
+        yield name, value, stderr, true
+
+
+def _comparisons(result: Result) -> Iterator[tuple[str, str, str, str]]:
+    """Each parameter's name, estimate, true value, and their difference in standard errors."""
+    for name, value, stderr, true in _estimates(result):
         off = f"{(value - true) / stderr:+.1f} σ" if value is not None and stderr else ""
         yield name, estimate(value, stderr), f"{true:.4f}", off
 

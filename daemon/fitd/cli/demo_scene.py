@@ -18,16 +18,30 @@ topic = "scanner"
 model = "line"
 points = ["x", "y"]
 window = "1 message"
+
+[fit.room]
+topic = "lidar"
+model = "edges"
+ranges = "ranges"
+pose = ["x", "y", "heading"]
 """
 
 TITLES = {
     "drift": "A drifting thermometer: a quadratic in time, with a half-life of 1 s",
     "edge": "A moving edge: the line nearest to each scan of 60 points",
+    "room": "A robot circling in a room: the walls in its lidar scans, by distance from the middle",
 }
 
 _DRIFT_PERIOD = 240  # seconds; slow enough that a quadratic follows it within the noise
 _TEMPERATURE_NOISE = 0.2
 _POINT_NOISE = 0.01
+_BEAMS = np.linspace(-0.75 * math.pi, 0.75 * math.pi, 271)
+_WALLS = {
+    "east": (0.0, 4.0),
+    "north": (math.pi / 2, 3.0),
+    "west": (math.pi, 3.5),
+    "south": (-math.pi / 2, 2.5),
+}
 
 
 class Scene:
@@ -45,7 +59,35 @@ class Scene:
         points = d * np.array([[math.cos(angle)], [math.sin(angle)]])
         points = points + np.outer([-math.sin(angle), math.cos(angle)], along)
         x, y = points + self._random.normal(0, _POINT_NOISE, points.shape)
-        return {"thermometer": {"t": times, "temp": temperatures}, "scanner": {"t": end, "x": x, "y": y}}
+        return {
+            "thermometer": {"t": times, "temp": temperatures},
+            "scanner": {"t": end, "x": x, "y": y},
+            "lidar": self._scan(end),
+        }
+
+    def _scan(self, t: float) -> dict[str, Any]:
+        """With the fields of a ROS LaserScan."""
+        x, y, heading = 1.5 * math.cos(t / 3), 1.5 * math.sin(t / 3), t / 3 + math.pi / 2
+        angles, distances = np.array(list(_WALLS.values())).T[..., None]
+        facing = np.maximum(np.cos(heading + _BEAMS - angles), 1e-9)
+        ranges = ((distances - x * np.cos(angles) - y * np.sin(angles)) / facing).min(axis=0)
+        return {
+            "t": t,
+            "x": x,
+            "y": y,
+            "heading": heading,
+            "ranges": ranges + self._random.normal(0, _POINT_NOISE, len(ranges)),
+            "angle_min": _BEAMS[0],
+            "angle_increment": _BEAMS[1] - _BEAMS[0],
+            "range_max": 30.0,
+        }
+
+
+def nearest_wall(normal: list[float], d: float) -> tuple[str, float]:
+    """The name and true distance of the wall that a line is."""
+    bearing = math.atan2(normal[1] * d, normal[0] * d)
+    name = max(_WALLS, key=lambda name: math.cos(_WALLS[name][0] - bearing))
+    return name, _WALLS[name][1]
 
 
 def truth(fit: str, t: float) -> dict[str, float]:

@@ -22,6 +22,7 @@ from fitd.numerics.segments import (
 )
 
 _PASSES = 8
+_COARSE = 0.0125  # radians between beams, beyond which a short wall gets too few of them
 _EDGE_ON = 0.07  # cos of the incidence beyond which a row of returns is taken for the veil behind an edge
 
 
@@ -52,9 +53,10 @@ def search_scan(points: Floats, limits: Limits, turn: float, marks: Ints, room: 
     """`turn` is the angle between beams. `marks` starts FREE, and `room` has two places a point."""
     n, found, width = len(points), 0, 4
     effort = EFFORT * n
+    fewest = MIN_COUNT - (turn > _COARSE) - (turn > 2 * _COARSE)
     while 16 * width < n:
         width *= 2
-    while width >= 4:
+    while width >= min(fewest - 1, 4) // 2 * 2:
         for first in range(0, n, width // 2):
             middle = (first + width // 2) % n
             if marks[middle] == TAKEN or marks[middle] == width or effort < 0:
@@ -64,7 +66,7 @@ def search_scan(points: Floats, limits: Limits, turn: float, marks: Ints, room: 
                 continue
             line, members, core, visits = _grow(line, points, middle, limits, turn, marks, room)
             effort -= visits
-            if len(members) >= MIN_COUNT and _is_wall(line, points, members, limits):
+            if len(members) >= fewest and _is_wall(line, points, members, fewest, limits):
                 describe(line, points, members, core, limits, n > 0, answers[found])
                 mark(marks, members, TAKEN)
                 found += 1
@@ -166,11 +168,13 @@ def _tangent(line: Line, points: Floats, i: int) -> float:
 
 
 @inner
-def _is_wall(line: Line, points: Floats, members: Ints, limits: Limits) -> bool:
+def _is_wall(line: Line, points: Floats, members: Ints, fewest: int, limits: Limits) -> bool:
     least, greatest = extent(line, points, members)
     faces = abs(line.x * line.dy - line.y * line.dx) > _EDGE_ON * math.hypot(line.x, line.y)
     neighbours = 0
     for k in range(1, len(members)):
         neighbours += members[k] == members[k - 1] + 1
-    solid = neighbours >= max(len(members) // 2, MIN_COUNT - 2)  # chance alignments skip beams
+    solid = neighbours >= max(
+        len(members) // 2, min(MIN_COUNT - 2, fewest - 1)
+    )  # chance alignments skip beams
     return faces and solid and is_straight(line, points, members, greatest - least, limits)

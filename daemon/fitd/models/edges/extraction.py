@@ -48,7 +48,7 @@ def find_in_scan(points: Floats, settings: Settings) -> Segments:
     length = max(min(0.08 * typical, 42 * noise), 0.04 * typical, 12 * noise)
     limits = _limits(settings, noise, _SCAN_SIGMAS * rough, length, max(0.1 * typical, 35 * noise), 0.0)
     marks, room = np.full(n, FREE, np.int64), np.empty(2 * n, np.int64)
-    answers = np.empty((n // MIN_COUNT, COLUMNS))
+    answers = np.empty((n // (MIN_COUNT - 2), COLUMNS))
     return _segments(answers[: search_scan(points, limits, turn, marks, room, answers)], noise)
 
 
