@@ -29,7 +29,7 @@ pose = ["x", "y", "heading"]
 TITLES = {
     "drift": "A drifting thermometer: a quadratic in time, with a half-life of 1 s",
     "edge": "A moving edge: the line nearest to each scan of 60 points",
-    "room": "A robot circling in a room: the walls in its lidar scans, by distance from the middle",
+    "room": "A robot circling in a room: each wall that its lidar sees, and where it is",
 }
 
 _DRIFT_PERIOD = 240  # seconds; slow enough that a quadratic follows it within the noise
