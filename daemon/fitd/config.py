@@ -23,7 +23,7 @@ from fitd_client.endpoints import DEFAULT_OUTPUT, own_control_path
 
 Section = TypeVar("Section")
 
-_SECTIONS = ("input", "output", "control", "state", "limits", "fit")
+_SECTIONS = ("input", "output", "control", "state", "metrics", "limits", "fit")
 _TCP = re.compile(r"tcp://(\S+):(\d{1,5})")
 _MAX_SOCKET_PATH = 107  # bytes
 
@@ -115,6 +115,27 @@ class State(Options):
     """Save checkpoints, and read the last one at the start."""
 
 
+class Metrics(Options):
+    bind: str | None = None
+    """Where to serve Prometheus metrics, such as "127.0.0.1:9464". Unset: nowhere."""
+    insecure: bool = False
+    """Allow listening beyond this machine."""
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if self.bind is None:
+            return self
+        if not (
+            (tcp := _TCP.fullmatch(f"tcp://{self.bind}")) and "/" not in tcp[1] and 0 < int(tcp[2]) < 65536
+        ):
+            raise ValueError(f'bind: give a host and a port such as "127.0.0.1:9464", not {self.bind!r}')
+        if not (_is_loopback(tcp[1]) or self.insecure):
+            raise ValueError(
+                f"bind: {self.bind} is open to other machines; use 127.0.0.1, or set insecure = true"
+            )
+        return self
+
+
 @dataclass(frozen=True)
 class Config:
     path: Path
@@ -122,6 +143,7 @@ class Config:
     output: Output
     control: Listening
     state: State
+    metrics: Metrics
     limits: Limits
     fits: dict[str, Model]
 
@@ -148,6 +170,7 @@ class Config:
             lines.append(f"fit {name}: {fit.model}, {fit.describe_window()}, on {topics}{joined}")
         state = f"every {self.state.every:g}s in {self.state_folder}" if self.state.enabled else "off"
         lines += [f"output: {self.output.describe()}", f"control: {', '.join(self.control.bind)}"]
+        lines += [f"metrics: http://{self.metrics.bind}/metrics"] * bool(self.metrics.bind)
         return "\n".join([*lines, f"checkpoints: {state}"])
 
 
@@ -188,6 +211,7 @@ def load_config(path: Path) -> Config:
             "control", Listening.parse, _or_bound(tables.get("control", {}), f"ipc://{own_control_path()}")
         ),
         state=section("state", State.parse, tables.get("state", {})),
+        metrics=section("metrics", Metrics.parse, tables.get("metrics", {})),
         limits=section("limits", Limits.parse, tables.get("limits", {})),
         fits=named("fit", parse_fit),
     )

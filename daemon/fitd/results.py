@@ -131,6 +131,13 @@ class Reporter:
         if event not in (events := self._events.setdefault(slot, [])):
             events.append(event)
 
+    def take_over(self, old: "Reporter", old_slots: list[int]) -> None:
+        """Go on with another's numbers and events. Its keys now have the first slots, in this order."""
+        for slot, old_slot in enumerate(old_slots):
+            self._numbers[slot] = old._numbers.get(old_slot, 0)
+            if old_slot in old._events:
+                self._events[slot] = old._events[old_slot]
+
     def forget(self, slot: int) -> None:
         for by_slot in (self._numbers, self._events, self._shown_events):
             by_slot.pop(slot, None)

@@ -1,6 +1,7 @@
 """All inputs and fits of a config."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from fitd.config import Config
@@ -21,21 +22,42 @@ def _kind_of_feed(model: Model) -> type[Feed]:
 class Engine:
     def __init__(self, config: Config, run: str, outside: Outside) -> None:
         self.config, self.run, self.outside = config, run, outside
-        self.feeds = {
-            name: _kind_of_feed(fit)(name, run, fit, config.limits, outside)
-            for name, fit in config.fits.items()
-        }
-        self.sources = {
-            name: Source(
-                name,
-                options,
-                [self.feeds[fit] for fit in config.fits_of(name)],
-                [*self.feeds.values()],
-                config.limits,
-                outside,
-            )
-            for name, options in config.inputs.items()
-        }
+        self.feeds = {name: self._make_feed(name) for name in config.fits}
+        self.sources = {name: self._make_source(name) for name in config.inputs}
+
+    def _make_feed(self, name: str) -> Feed:
+        fit = self.config.fits[name]
+        return _kind_of_feed(fit)(name, self.run, fit, self.config.limits, self.outside)
+
+    def _make_source(self, name: str) -> Source:
+        own, config = [self.feeds[fit] for fit in self.config.fits_of(name)], self.config
+        return Source(name, config.inputs[name], own, [*self.feeds.values()], config.limits, self.outside)
+
+    def reconfigure(
+        self, config: Config, keeps_state: Callable[[Model, Model], bool]
+    ) -> dict[str, list[str]]:
+        """Returns the fits that were `kept`, `started` afresh and `removed`."""
+        before, self.config = self.config, config
+        outcome: dict[str, list[str]] = {"kept": [], "started": [], "removed": []}
+        old_feeds = dict(self.feeds)
+        self.feeds.clear()
+        for name, fit in config.fits.items():
+            old = old_feeds.get(name)
+            is_kept = old is not None and keeps_state(old.model, fit)
+            outcome["kept" if is_kept else "started"].append(name)
+            if old and old.model == fit and before.limits == config.limits:
+                self.feeds[name] = old_feeds.pop(name)
+                continue
+            self.feeds[name] = self._make_feed(name)
+            if is_kept:
+                self.feeds[name].take_over(old_feeds.pop(name))
+        for name, old in old_feeds.items():
+            old.retire()
+            outcome["removed"] += [name] * (name not in config.fits)
+        old_sources, self.sources = self.sources, {name: self._make_source(name) for name in config.inputs}
+        for name in old_sources.keys() & self.sources.keys():
+            self.sources[name].take_over(old_sources[name])
+        return outcome
 
     def publish(self, most: int) -> bool:
         """Send up to so many waiting results of each fit, and say whether more wait."""

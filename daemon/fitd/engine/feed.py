@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import msgpack
@@ -252,3 +253,26 @@ class Feed:
         restored = self._activities[: len(self.fitting.keys.names)]
         restored["heard"], restored["stale"], restored["restored"] = self._outside.now, True, True
         self._any_stale, self._next_sweep = True, self._outside.now
+
+    def take_over(self, old: "Feed") -> None:
+        """After a reload that changed only how results go out, go on where the old feed was."""
+        slots = old.fitting.live_slots()
+        old._reserve()
+        self.restore(old.fitting.save())
+        self.fitting.counters.update(old.fitting.counters)
+        self.fitting.reporter.take_over(old.fitting.reporter, slots.tolist())
+        self._activities[: len(slots)] = old._activities[slots]
+        self._activities["queued"] = False
+        self._announce(list(range(len(slots))) if self._on_change else [])
+        self.changes += old.changes
+        old._fall_silent()
+
+    def retire(self) -> None:
+        """After a reload that removed or changed the fit."""
+        self._reserve()
+        self._remove(self.fitting.live_slots())
+        self._fall_silent()
+
+    def _fall_silent(self) -> None:
+        """A job that is still running must not publish."""
+        self._outside = replace(self._outside, send=lambda topic, payload: None)

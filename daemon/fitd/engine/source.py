@@ -15,7 +15,7 @@ from fitd.samples.batch import Batch
 from fitd.samples.payloads import decode_all, explain_payload, is_rows, make_decoder
 from fitd.samples.sequence import Sequences
 
-COUNTERS = ("messages", "bad_messages", "unrouted", "lost", "duplicates", "restarts")
+COUNTERS = ("messages", "bad_messages", "unrouted", "lost", "duplicates", "restarts", "cuts")
 _JOINED = b"\xff"  # the route of all that fits with joins read, whose order matters. No prefix is this
 
 
@@ -49,6 +49,11 @@ class Source:
         joined = {topic for feed in self._joining for topic in feed.fitting.joined_topics}
         self.prefixes = self._routes + sorted(joined.difference(self._routes))  # to subscribe to
         self._route = lru_cache(maxsize=2**17)(self._find_route)
+
+    def take_over(self, old: "Source") -> None:
+        """After a reload, the counts go on."""
+        self.counters, self.complaints, self._sequences = old.counters, old.complaints, old._sequences
+        self._heard = old._heard
 
     def _find_route(self, topic: bytes) -> bytes | None:
         if any(self._wants(feed, topic) for feed in self._joining):
