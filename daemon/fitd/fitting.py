@@ -19,7 +19,7 @@ from fitd.samples.fields import Field, Record
 from fitd.samples.intake import Intake, sort_into_runs
 from fitd.samples.keys import REFUSED, UNLABELLED, Keys
 from fitd.samples.table import Table, per_row, record_of
-from fitd.windows.admit import SAMPLED
+from fitd.windows.admit import PROBED, SAMPLED
 from fitd.windows.bank import Listener, Runs, WindowBank, grown
 from fitd.windows.rule import MAX_TERM
 
@@ -65,6 +65,7 @@ class Fitting:
         self._derivers = [intake.deriver for intake in self.intakes if intake.deriver]
         self._joiners = [joiner for deriver in self._derivers for joiner in deriver.joiners]
         self.counters: Counter[str] = Counter()
+        self.changes = 0  # grows whenever there is something new to save
         self.paused: set[int] = set()
         self.all_paused = False  # and with it the keys yet to come
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
@@ -101,7 +102,7 @@ class Fitting:
         for joiner in self._joiners:
             if (references := batch.select(joiner.topic.__eq__)).records:
                 refused |= joiner.offer(references, self._owner.complain)
-                self._owner.keys_touched(*np.empty((2, 0), np.int64))  # none, but there is more to save
+                self.changes += joiner.references.has_offers
         return refused
 
     def _find_slots(self, intake: Intake, batch: Batch, table: Table, sources: Any, slot_a_row: bool) -> Ints:
@@ -159,6 +160,8 @@ class Fitting:
         listener = self._listener._replace(traced=tracer) if tracer else self._listener
         tally = self.windows.admit(runs, listener, rows_are_messages)
         skipped = tally.bad_samples - (self._count_excused(verdict, runs, order) if verdict else 0)
+        if tally.samples or tally.late or self._left_a_trace(intake, runs):
+            self.changes += 1
         self._owner.keys_touched(slots, runs.effects)
         self.counters["samples"] += tally.samples
         if tally.late or tally.strays:
@@ -167,6 +170,11 @@ class Fitting:
             self.counters["bad_samples"] += skipped
             row = tally.last_bad_row if order is None else order[tally.last_bad_row]
             self._complain_of_row(intake, batch, table, verdict, row)
+
+    def _left_a_trace(self, intake: Intake, runs: Runs) -> bool:
+        """Rows that are no samples may still move the place of `value`, a lag or the count for `sample_rate`."""
+        counts_rows = self.model.sample_rate or (intake.deriver and intake.deriver.past)
+        return bool((runs.effects == PROBED).any() or (counts_rows and runs.slots.max() >= 0))
 
     def _count_excused(self, verdict: Verdict, runs: Runs, order: Ints | None) -> int:
         """The rows that the window skipped through no fault of theirs."""
@@ -228,6 +236,7 @@ class Fitting:
         unreported = self.windows.store.keys["unreported"]
         slots = slots[unreported[slots]]
         unreported[slots] = False
+        self.changes += len(slots)
         for readings in self.windows.read(slots):
             readings.marks["complete"] = True
             self._report(readings)

@@ -7,10 +7,12 @@ import fitd
 from drives import EDGES, POSE
 from fitd.engine.frame_feed import FrameFeed
 from fitd.engine.outside import Outside
+from fitd.engine.vetting import vet
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.samples.batch import Batch
-from fitd.service.checkpoints import read_checkpoint, write_checkpoint
+from fitd.service.checkpoints import read_checkpoint
+from saving import write_checkpoint
 
 
 def scans(count):
@@ -95,8 +97,10 @@ def test_a_backlog_is_bounded_and_saved(monkeypatch, folder):
     messages, feed, heir = scans(30), idle_feed(), idle_feed()
     feed.fitting.ingest(Batch(messages, [b""] * 30))
     assert 2.0 < newest(feed)["t"] < 2.9
-    write_checkpoint(folder / "saved", feed.fitting.save())
-    heir.restore(read_checkpoint(folder / "saved")[1])
+    write_checkpoint(folder / "saved", {"f": feed.fitting.save()})
+    saved = read_checkpoint(folder / "saved")[1]["f"]
+    vet("f", heir.model, Limits(), saved)
+    heir.restore(saved)
     while heir.has_work:
         heir.publish(64)
     assert newest(heir)["lines"] == lines_after(messages, **EDGES)[-1]

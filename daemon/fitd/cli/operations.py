@@ -1,4 +1,4 @@
-"""`fitd get`, `predict`, `reset`, `pause` and `resume`."""
+"""`fitd get`, `predict`, `reset`, `pause`, `resume` and `checkpoint`."""
 
 import argparse
 from collections.abc import Mapping
@@ -23,6 +23,9 @@ def add_parser(subparsers: Subparsers) -> None:
         add_selection(parser)
         add_control(parser)
         parser.set_defaults(run=_change_keys, op=op, done=done)
+    parser = add_command(subparsers, "checkpoint", "save the fits' state now")
+    add_control(parser)
+    parser.set_defaults(run=_checkpoint)
 
 
 def _add_get(subparsers: Subparsers) -> None:
@@ -97,6 +100,13 @@ def _prediction_table(x: list[Any], reply: Mapping[str, Any]) -> str:
             columns.append([f"{reply['level'] * 100:g}% {name}", *(number(pair, 7) for pair in reply[name])])
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def _checkpoint(args: argparse.Namespace) -> int:
+    with open_control(args) as control:
+        control.request("checkpoint")
+    print("saved")
+    return 0
 
 
 def _change_keys(args: argparse.Namespace) -> int:

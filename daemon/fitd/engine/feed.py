@@ -44,7 +44,6 @@ class Feed:
         self.fitting = make_fitting(name, run, model, limits, self)
         self.complaints = Complaints(f"fit.{name}", outside)
         self.queue: deque[int] = deque()  # keys with a result to publish, longest waiting first
-        self.changes = 0  # grows whenever there is something new to save
         self._activities = np.zeros(1, ACTIVITY)
         self._on_change = not (model.every or model.tumbling)
         self._held_back: list[tuple[float, int]] = []  # a heap of the keys that wait for `max_rate`
@@ -64,7 +63,6 @@ class Feed:
         if queued := note_activity(self._activities, slots, effects, now, self._on_change):
             self.queue.extend(effects[:queued].tolist())
         self._next_sweep = min(self._next_sweep, now + self._soonest_silence)
-        self.changes += 1
 
     def result_due(self, slot: int, result: Fields) -> None:
         if self.model.max_rate:
@@ -185,7 +183,6 @@ class Feed:
                 self.fitting.close_panes(silent)
             keys["stale"][silent] = self._any_stale = True
             self._enqueue(silent.tolist())
-            self.changes += 1
         self._remove(np.flatnonzero(forget_at <= now))
         deadlines = np.concatenate([stale_at, forget_at])
         self._next_sweep = max(deadlines.min(where=deadlines > now, initial=math.inf), now + _SWEEP_SECONDS)
@@ -211,7 +208,7 @@ class Feed:
             self._held_back = sorted(waiting for waiting in self._held_back if waiting[1] not in gone)
         self._activities[slots] = 0
         self.fitting.counters["evicted_keys"] += len(gone)
-        self.changes += 1
+        self.fitting.changes += 1
 
     # Control
 
@@ -230,7 +227,7 @@ class Feed:
     def _announce(self, slots: list[int]) -> None:
         self._reserve()
         self._enqueue(slots)
-        self.changes += 1
+        self.fitting.changes += 1
 
     def status(self) -> dict[str, Any]:
         return {
@@ -264,7 +261,6 @@ class Feed:
         self._activities[: len(slots)] = old._activities[slots]
         self._activities["queued"] = False
         self._announce(list(range(len(slots))) if self._on_change else [])
-        self.changes += old.changes
         old._fall_silent()
 
     def retire(self) -> None:

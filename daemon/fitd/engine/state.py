@@ -4,7 +4,11 @@ from typing import Any
 
 from fitd.engine.core import Engine
 from fitd.engine.feed import Feed
+from fitd.engine.vetting import Unsound, vet
+from fitd.fitting import Fitting
 from fitd.models.base import Model
+
+Revision = tuple[Fitting, int]
 
 # A fit keeps its state when only these change.
 _HARMLESS = {
@@ -17,28 +21,48 @@ _HARMLESS = {
     "origin",
     "max_jump",
     "input",
+    "alert",
 }
 
 
-def _identity(model: Model) -> dict[str, Any]:
+def identity(model: Model) -> dict[str, Any]:
     """Options left at their defaults are left out, so that a new option doesn't disown older checkpoints."""
     return model.model_dump(mode="json", exclude=_HARMLESS, exclude_defaults=True)
 
 
-def capture(engine: Engine) -> dict[str, Any]:
-    return {
-        name: {"options": _identity(feed.model), **feed.fitting.save()} for name, feed in engine.feeds.items()
-    }
+def revisions(feeds: dict[str, Feed]) -> dict[str, Revision]:
+    """Equal for as long as there is nothing new to save."""
+    return {name: (feed.fitting, feed.fitting.changes) for name, feed in feeds.items()}
+
+
+def capture(feed: Feed) -> dict[str, Any]:
+    """Nothing in it changes as the fit goes on, so another thread may write it."""
+    return {"options": identity(feed.model), **feed.fitting.save()}
 
 
 def restore(engine: Engine, fits: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """Returns the names of the saved fits that were restored, and of those that are gone or have changed."""
+    """Returns the names of the saved fits that were restored, and of those that are gone or have changed.
+
+    If any is unsound, none is restored.
+    """
     restored, dropped = [], []
     for name, saved in fits.items():
-        feed: Feed | None = engine.feeds.get(name)
-        if feed and saved["options"] == _identity(feed.model):
-            feed.restore(saved)
+        if not (isinstance(name, str) and isinstance(saved, dict) and isinstance(saved.get("keys"), list)):
+            raise Unsound(f"the state of fit {name!r} has no keys")
+        feed = engine.feeds.get(name)
+        if feed and _is_same(saved.get("options"), identity(feed.model)):
+            vet(name, feed.model, engine.config.limits, saved)
             restored.append(name)
         elif saved["keys"]:
             dropped.append(name)
+    for name in restored:
+        engine.feeds[name].restore(fits[name])
     return restored, dropped
+
+
+def _is_same(saved: Any, options: dict[str, Any]) -> bool:
+    """An option that a later version finds harmless may be among the saved ones."""
+    try:
+        return {name: value for name, value in saved.items() if name not in _HARMLESS} == options
+    except (AttributeError, ValueError):  # no map, or an array in it
+        raise Unsound("the options of a fit can't be read") from None

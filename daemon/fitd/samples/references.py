@@ -28,6 +28,10 @@ class References:
     def offer(self, rows: Floats, messages: Ints) -> None:
         self._offered, self._messages = rows, messages
 
+    @property
+    def has_offers(self) -> bool:
+        return bool(len(self._offered))
+
     def settle(self) -> None:
         """Take in all that was offered."""
         self._take(len(self._offered))

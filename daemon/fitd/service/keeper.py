@@ -1,68 +1,72 @@
 """Restore the engine at the start, and save it on a timer and at the stop."""
 
 import asyncio
-import fcntl
-import os
+import errno
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 from fitd.engine.core import Engine
-from fitd.engine.state import capture, restore
-from fitd.service.checkpoints import Damaged, read_checkpoint, write_checkpoint
+from fitd.engine.state import Revision, capture, restore, revisions
+from fitd.engine.vetting import Unsound
+from fitd.service.checkpoints import Damaged, Draft, read_checkpoint
 from fitd.service.logs import log
+from fitd.service.state_folder import StateFolder
 
 _MOST_TIME_SAVING = 0.1  # a large state stretches the interval, to keep to this share
 
 
 class Keeper:
+    """The folder, and whether to save at all, are fixed at the start. The interval follows the config."""
+
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._options = engine, engine.config.state
-        self._path = engine.config.state_folder / "checkpoint"
-        self._saved_changes = 0
+        self._engine, self._enabled = engine, engine.config.state.enabled
+        self._folder = StateFolder(engine.config.state_folder)
+        self._saved: dict[str, Revision] | None = revisions(engine.feeds)
         self._saved_at: float | None = None
         self._complaint: str | None = None
         self._saving = asyncio.Lock()
 
     def restore(self) -> None:
-        if not self._options.enabled:
+        if not self._enabled:
             return
-        self._lock_folder()
+        self._folder.lock()
+        self._folder.drop_draft()
+        for file in (self._folder.newest, self._folder.previous):
+            try:
+                self._restore_from(file)
+                return
+            except FileNotFoundError:
+                continue
+            except (Damaged, Unsound) as error:
+                self._complaint = f"a checkpoint was set aside as {self._folder.set_aside(file)}: {error}"
+                log.error("damaged checkpoint", cause=self._complaint)
+        if self._complaint:
+            log.error("starting afresh, as there is no whole checkpoint")
+
+    def _restore_from(self, file: Path) -> None:
         try:
-            self._saved_at, fits = read_checkpoint(self._path)
-        except FileNotFoundError:
-            return
-        except Damaged as error:
-            self._complaint = f"the checkpoint was set aside as {self._set_aside('damaged')}: {error}"
-            log.error("starting afresh", cause=self._complaint)
-            return
+            saved_at, fits = read_checkpoint(file)
+        except OSError as error:
+            if error.errno == errno.EIO:
+                raise Damaged("the disk can't read it") from None
+            raise
         restored, dropped = restore(self._engine, fits)
-        log.info("restored", fits=restored, age=f"{time.time() - self._saved_at:.0f}s")
+        self._saved_at = saved_at
+        log.info("restored", fits=restored, file=file.name, age=f"{time.time() - saved_at:.0f}s")
         if dropped:
+            kept_in = str(self._folder.keep_copy(file))
             log.warning(
-                "these fits have changed or gone, and their state is not used",
-                fits=dropped,
-                kept_in=self._set_aside("unused"),
+                "these fits have changed or gone, and their state is not used", fits=dropped, kept_in=kept_in
             )
-            write_checkpoint(self._path, capture(self._engine))
-
-    def _lock_folder(self) -> None:
-        """For as long as the process lives."""
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            fcntl.flock(os.open(self._path.parent, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OSError(
-                f"another fitd keeps its state in {self._path.parent}: stop it, or set dir under [state]"
-            ) from None
-
-    def _set_aside(self, why: str) -> str:
-        return str(self._path.rename(self._path.with_name(f"{why}-{time.strftime('%Y%m%dT%H%M%S')}")))
+            self._saved = None
 
     async def keep_saving(self, stopped: asyncio.Event) -> None:
         """Until the event is set, and once more then."""
-        pause = self._options.every
-        while self._options.enabled:
+        took = 0.0
+        while self._enabled:
+            pause = max(self._engine.config.state.every, took / _MOST_TIME_SAVING)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopped.wait(), pause)
             is_last, start = stopped.is_set(), time.monotonic()
@@ -70,23 +74,48 @@ class Keeper:
                 await self.save()
             if is_last:
                 return
-            pause = max(self._options.every, (time.monotonic() - start) / _MOST_TIME_SAVING)
+            took = time.monotonic() - start
 
     async def save(self) -> None:
-        if not self._options.enabled:
+        if not self._enabled:
             raise ValueError("checkpoints are off: set enabled = true under [state]")
+        # A thread can't be cancelled, so the lock must stay held until its write is over.
+        if failure := await asyncio.shield(self._save_if_changed()):
+            raise OSError(failure)
+
+    async def _save_if_changed(self) -> str | None:
+        """Returns why it failed, if it did."""
         async with self._saving:
-            changes = sum(feed.changes for feed in self._engine.feeds.values())
-            if changes == self._saved_changes:
-                return
+            if revisions(self._engine.feeds) == self._saved:
+                return None
             try:
-                await asyncio.to_thread(write_checkpoint, self._path, capture(self._engine))
-            except OSError as error:
-                if self._complaint != (complaint := f"can't save a checkpoint: {error}"):
-                    log.error("fitting goes on unsaved", cause=complaint)
-                self._complaint = complaint
-                raise
-            self._saved_changes, self._saved_at, self._complaint = changes, time.time(), None
+                self._saved = await self._write()
+            except (OSError, MemoryError) as error:
+                await asyncio.to_thread(self._folder.drop_draft)
+                self._note(f"can't save a checkpoint: {str(error) or 'out of memory'}")
+            else:
+                self._saved_at = time.time()
+                self._note(None)
+            return self._complaint
+
+    async def _write(self) -> dict[str, Revision]:
+        """The fits go on between the steps, so only one of them is copied at a time."""
+        written: dict[str, Revision] = {}
+        with closing(await asyncio.to_thread(Draft, self._folder.draft)) as draft:
+            for name in list(self._engine.feeds):
+                if feed := self._engine.feeds.get(name):  # a reload may have removed it meanwhile
+                    written |= revisions({name: feed})
+                    await asyncio.to_thread(draft.add, name, capture(feed))
+            await asyncio.to_thread(draft.finish)
+        await asyncio.to_thread(self._folder.promote_draft)
+        return written
+
+    def _note(self, complaint: str | None) -> None:
+        if complaint and complaint != self._complaint:
+            log.error("fitting goes on unsaved", cause=complaint)
+        elif self._complaint and not complaint:
+            log.info("saved a whole checkpoint again")
+        self._complaint = complaint
 
     def status(self) -> dict[str, Any]:
         age = None if self._saved_at is None else time.time() - self._saved_at

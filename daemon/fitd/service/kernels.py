@@ -1,7 +1,11 @@
 """Get the kernels ready at a start, and say so if that means compiling them."""
 
 import multiprocessing
+import pickletools
 import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
 
 from numba.core import event
 
@@ -33,7 +37,29 @@ class _Compiling(event.Listener):  # type: ignore[misc]
         pass
 
 
+def drop_cut_files(cache: Path) -> None:
+    """numba raises on a file that a power cut or a full disk has cut short, but replaces a missing one."""
+    for path in cache.rglob("*.nb[ic]"):
+        with suppress(OSError):
+            if not _is_whole(path):
+                path.unlink()
+                log.warning("removed a damaged file from the cache of kernels", file=str(path))
+
+
+def _is_whole(path: Path) -> bool:
+    """An index is two pickles, and compiled code is one. They are parsed, not run."""
+    with path.open("rb") as file:
+        try:
+            for _ in range(2 if path.suffix == ".nbi" else 1):
+                deque(pickletools.genops(file), maxlen=0)
+        except (ValueError, MemoryError):
+            return False
+    return True
+
+
 def load_kernels(config: Config) -> None:
+    if CACHE_FOLDER:
+        drop_cut_files(CACHE_FOLDER)
     with event.install_listener("numba:compile", _Compiling(config)) as compiling:
         warm_up_windows(config)
         compiling.may_share = False
