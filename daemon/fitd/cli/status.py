@@ -16,6 +16,7 @@ _FAULTS = {
     "lost": ("message", "never came (gaps in seq)"),
     "duplicates": ("message", "came twice"),
     "restarts": ("sender restart", "(seq went back)"),
+    "cuts": ("connection", "had to be dialled again"),
     "bad_samples": ("sample", "had a missing or unusable value"),
     "late": ("sample", "came too late for the window"),
     "strays": ("sample", "had a time far from the rest"),
@@ -105,6 +106,10 @@ def _fit_lines(fit: Section) -> list[str]:
 
 
 def _problems(status: Section) -> Iterator[str]:
+    if status["reload_complaint"]:
+        yield f"reload refused, so the old config runs on: {' '.join(status['reload_complaint'].split())}"
+    if stalls := status["output"]["stalls"]:
+        yield f"output: a subscriber fell behind and missed results, {counted(stalls, 'time')}"
     if status["checkpoint_complaint"]:
         yield f"checkpoint: {status['checkpoint_complaint']}"
     for name, source in status["inputs"].items():
@@ -119,6 +124,8 @@ def _silence(source: Section) -> Iterator[str]:
         sender = "PUSH" if source["socket"] == "pull" else "PUB"
         verb, endpoints = ("connect to", source["bind"]) if source["bind"] else ("bind", source["connect"])
         yield f"no message yet. A {sender} socket must {verb} {' or '.join(endpoints)}"
+    elif source["behind_for"] > 1:
+        yield f"overloaded: messages have been waiting for {duration(source['behind_for'])}"
     elif source["silent_for"] > _SILENCE_SECONDS:
         yield f"silent for {duration(source['silent_for'])}"
 

@@ -1,6 +1,5 @@
 """All inputs and fits of a config."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -68,14 +67,15 @@ class Engine:
                 more = more or each.has_work
         return more
 
-    def tick(self) -> float:
-        """Do what is due by now, and return when more will be."""
-        soonest = math.inf
+    def tick(self) -> None:
+        """Do what is due by now."""
         for each in self.feeds.values():
             if each.deadline() <= self.outside.now:
                 each.tick()
-            soonest = min(soonest, each.deadline())
-        return soonest
+
+    def deadline(self) -> float:
+        """When more will be due."""
+        return min(each.deadline() for each in self.feeds.values())
 
     def status(self) -> dict[str, Any]:
         inputs = {name: each.status() for name, each in self.sources.items()}
