@@ -17,7 +17,7 @@ from fitd.config import Config, load_config
 from fitd.engine.control import OPERATIONS, Reply
 from fitd.engine.core import Engine
 from fitd.engine.outside import Outside
-from fitd.engine.state import _identity as identity
+from fitd.engine.state import identity
 from fitd.options import OptionError, suggest
 from fitd.samples.values import brief
 from fitd.service.control import serving_control
