@@ -1,109 +1,30 @@
 """Read and check a config file."""
 
 import hashlib
-import ipaddress
 import os
 import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import model_validator
 
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Model
 from fitd.options import OptionError, Options, Seconds, as_list, suggest
-from fitd.samples.options import Name
-from fitd.samples.values import numeric_dtype
+from fitd.socket_options import TCP, Input, Listening, Output, anchored, is_loopback
 from fitd_client.endpoints import DEFAULT_OUTPUT, own_control_path
+
+__all__ = ["Config", "Input", "Listening", "Metrics", "Output", "State", "load_config"]
 
 Section = TypeVar("Section")
 
 _SECTIONS = ("input", "output", "control", "state", "metrics", "limits", "fit")
-_TCP = re.compile(r"tcp://(\S+):(\d{1,5})")
 _MAX_SOCKET_PATH = 107  # bytes
-
-
-def _check_endpoints(endpoints: list[str]) -> list[str]:
-    for endpoint in endpoints:
-        tcp = _TCP.fullmatch(endpoint)
-        if not (tcp and 0 < int(tcp[2]) < 65536) and not re.fullmatch("ipc://.+", endpoint):
-            raise ValueError(
-                f'{endpoint!r} is not an endpoint such as "tcp://127.0.0.1:5555" or "ipc://name.sock"'
-            )
-    return endpoints
-
-
-Endpoints = Annotated[
-    list[str],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-    AfterValidator(_check_endpoints),
-]
-
-
-class Listening(Options):
-    bind: Endpoints = []  # noqa: RUF012 (pydantic copies defaults)
-    """Endpoints to listen on."""
-    insecure: bool = False
-    """Allow listening beyond this machine, where anyone who can reach the port is let in."""
-
-    @model_validator(mode="after")
-    def _check_exposure(self) -> Self:
-        for endpoint in self.bind:
-            if (tcp := _TCP.fullmatch(endpoint)) and not _is_loopback(tcp[1]) and not self.insecure:
-                raise ValueError(
-                    f"bind: {endpoint} is open to other machines; use 127.0.0.1, or set insecure = true"
-                )
-        return self
-
-
-class Output(Listening):
-    connect: Endpoints = []  # noqa: RUF012
-    """Endpoints to dial."""
-
-    @model_validator(mode="after")
-    def _check_dialling(self) -> Self:
-        if any(endpoint.startswith("tcp://*") for endpoint in self.connect):
-            raise ValueError("connect: * is no address to dial; name the host, or use bind")
-        return self
-
-    def describe(self) -> str:
-        return ", ".join([*(f"binds {e}" for e in self.bind), *(f"connects to {e}" for e in self.connect)])
-
-
-class Input(Output):
-    socket: Literal["sub", "pull"] = "sub"
-    """With "pull", senders wait when fitd is behind, and nothing is lost."""
-    format: Literal["msgpack", "json", "raw"] = "msgpack"
-    """How payloads are encoded."""
-    framing: Literal["frames", "space"] = "frames"
-    """With "space", a message is the one frame `topic payload`."""
-    dtype: Annotated[str, AfterValidator(lambda name: numeric_dtype(name).str)] | None = None
-    """The type of the numbers in bare bytes, such as "float32"."""
-    columns: list[Name] = []  # noqa: RUF012
-    """The names of a raw payload's interleaved channels."""
-    sequence: Name = "seq"
-    """The field that numbers each topic's messages."""
-
-    @model_validator(mode="after")
-    def _check_input(self) -> Self:
-        if not (self.bind or self.connect):
-            raise ValueError(
-                'connect: missing; give the sender\'s endpoint, such as "tcp://127.0.0.1:5555", or bind'
-            )
-        if self.format == "raw" and not (self.dtype and self.columns):
-            raise ValueError(
-                'format = "raw" needs dtype and columns, such as dtype = "float32" and columns = ["y"]'
-            )
-        if self.columns and self.format != "raw":
-            raise ValueError('columns: only for format = "raw"; other payloads name their own fields')
-        if len(set(self.columns)) < len(self.columns):
-            raise ValueError("columns: give each a name of its own")
-        return self
 
 
 class State(Options):
@@ -126,10 +47,10 @@ class Metrics(Options):
         if self.bind is None:
             return self
         if not (
-            (tcp := _TCP.fullmatch(f"tcp://{self.bind}")) and "/" not in tcp[1] and 0 < int(tcp[2]) < 65536
+            (tcp := TCP.fullmatch(f"tcp://{self.bind}")) and "/" not in tcp[1] and 0 < int(tcp[2]) < 65536
         ):
             raise ValueError(f'bind: give a host and a port such as "127.0.0.1:9464", not {self.bind!r}')
-        if not (_is_loopback(tcp[1]) or self.insecure):
+        if not (is_loopback(tcp[1]) or self.insecure):
             raise ValueError(
                 f"bind: {self.bind} is open to other machines; use 127.0.0.1, or set insecure = true"
             )
@@ -168,8 +89,12 @@ class Config:
             topics = f"topics that start with {fit.topic!r}" if fit.topic else "all topics"
             joined = "".join(f", joined with {topic!r}" for topic in fit.joined_topics)
             lines.append(f"fit {name}: {fit.model}, {fit.describe_window()}, on {topics}{joined}")
+        control = ", ".join(self.control.bind) + self.control.describe_keys()
         state = f"every {self.state.every:g}s in {self.state_folder}" if self.state.enabled else "off"
-        lines += [f"output: {self.output.describe()}", f"control: {', '.join(self.control.bind)}"]
+        lines += [
+            f"output: {self.output.describe()}",
+            f"control: {control}",
+        ]
         lines += [f"metrics: http://{self.metrics.bind}/metrics"] * bool(self.metrics.bind)
         return "\n".join([*lines, f"checkpoints: {state}"])
 
@@ -187,7 +112,7 @@ def load_config(path: Path) -> Config:
 
     def section(name: str, parse: Callable[[Any], Section], table: Any) -> Any:
         try:
-            return parse(_anchored(table, path.parent))
+            return parse(anchored(table, path.parent))
         except OptionError as error:
             faults.extend(f"[{name}] {fault}" for fault in str(error).splitlines())
 
@@ -251,25 +176,5 @@ def _or_bound(table: Any, endpoint: str) -> Any:
     return {**table, "bind": endpoint} if is_unplaced else table
 
 
-def _anchored(table: Any, folder: Path) -> Any:
-    """The table, with relative ipc paths starting at the config's folder."""
-
-    def anchor(value: Any) -> Any:
-        if isinstance(value, str) and re.match("ipc://[^@]", value):
-            return f"ipc://{folder / value[6:]}"
-        return [anchor(item) for item in value] if isinstance(value, list) else value
-
-    if not isinstance(table, dict):
-        return table
-    return {name: anchor(value) if name in ("bind", "connect") else value for name, value in table.items()}
-
-
 def _is_name(name: str) -> bool:
     return bool(re.fullmatch(r"[\w.-]+", name))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host in ("localhost", "lo") or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False

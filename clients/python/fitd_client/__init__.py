@@ -1,8 +1,17 @@
 """Send samples to fitd, read its results and control it. `fitd_client.aio` has the same for asyncio."""
 
 from fitd_client.blocking import Control, Sensor, Subscriber
-from fitd_client.errors import ControlError, NoAnswerError
+from fitd_client.errors import AuthenticationError, ControlError, NoAnswerError
 from fitd_client.prediction import Prediction
 from fitd_client.result import Result
 
-__all__ = ["Control", "ControlError", "NoAnswerError", "Prediction", "Result", "Sensor", "Subscriber"]
+__all__ = [
+    "AuthenticationError",
+    "Control",
+    "ControlError",
+    "NoAnswerError",
+    "Prediction",
+    "Result",
+    "Sensor",
+    "Subscriber",
+]

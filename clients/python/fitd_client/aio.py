@@ -9,14 +9,23 @@ import zmq.asyncio
 from numpy.typing import ArrayLike
 
 from fitd_client.control import BaseControl, Reply
-from fitd_client.errors import ControlError, NoAnswerError
+from fitd_client.errors import AuthenticationError, ControlError, NoAnswerError
 from fitd_client.prediction import Prediction
 from fitd_client.result import Result
 from fitd_client.sensor import BaseSensor, Payload
 from fitd_client.steps import Deadline, Steps, T, Wait
 from fitd_client.subscriber import BaseSubscriber
 
-__all__ = ["Control", "ControlError", "NoAnswerError", "Prediction", "Result", "Sensor", "Subscriber"]
+__all__ = [
+    "AuthenticationError",
+    "Control",
+    "ControlError",
+    "NoAnswerError",
+    "Prediction",
+    "Result",
+    "Sensor",
+    "Subscriber",
+]
 
 
 class _Runner:
@@ -41,7 +50,7 @@ class _Runner:
 
 async def _until(wait: Wait) -> None:
     poller = zmq.asyncio.Poller()
-    poller.register(wait.socket, wait.event)
+    wait.register(poller)
     await poller.poll(wait.milliseconds)
     await asyncio.sleep(0)  # the poll does not yield if the socket is ready
 

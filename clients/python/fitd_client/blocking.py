@@ -3,6 +3,7 @@
 from contextlib import closing
 from typing import Self
 
+import zmq
 from numpy.typing import ArrayLike
 
 from fitd_client.control import BaseControl, Reply
@@ -21,7 +22,9 @@ def _run(steps: Steps[T]) -> T:
             except StopIteration as done:
                 value: T = done.value
                 return value
-            wait.socket.poll(wait.milliseconds, wait.event)
+            poller = zmq.Poller()
+            wait.register(poller)
+            poller.poll(wait.milliseconds)
 
 
 class Sensor(BaseSensor):

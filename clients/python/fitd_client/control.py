@@ -9,30 +9,40 @@ from numpy.typing import ArrayLike
 
 from fitd_client.endpoints import find_control, ipc_path, ipc_problem
 from fitd_client.errors import ControlError, NoAnswerError
-from fitd_client.link import attach
+from fitd_client.keys import KeyFile, ServerKey, client_keys
+from fitd_client.link import Link
 from fitd_client.prediction import Prediction
 from fitd_client.result import Result
-from fitd_client.steps import Deadline, Socket, Steps, Wait, waiting_frames
+from fitd_client.steps import Deadline, Steps, waiting_frames
 from fitd_client.wire import pack, unpack_map
 
 Reply = dict[str, Any]
 
 
 class BaseControl:
-    def __init__(self, endpoint: str | None = None, *, timeout: float | None = 5.0) -> None:
+    def __init__(
+        self,
+        endpoint: str | None = None,
+        *,
+        timeout: float | None = 5.0,
+        secret_key: KeyFile | None = None,
+        server_key: ServerKey | None = None,
+    ) -> None:
         """
         With no endpoint, uses $FITD_CONTROL, else this user's daemon, else the system service.
         `timeout`: the seconds to wait for each answer.
+        `secret_key`, `server_key`: this client's .key_secret file and the daemon's .key file, for CURVE.
         """
         self.endpoint = endpoint  # once connected, the one that was found
         self.timeout = timeout
         self._given = endpoint
-        self._socket: Socket | None = None
+        self._keys = client_keys(secret_key, server_key)
+        self._link: Link | None = None
 
     def _disconnect(self) -> None:
-        if self._socket is not None:
-            self._socket.close()
-            self._socket = None
+        if self._link is not None:
+            self._link.close()
+            self._link = None
 
     def _request(self, op: str, arguments: Mapping[str, object]) -> Steps[Reply]:
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -51,25 +61,25 @@ class BaseControl:
         return reply
 
     def _exchange(self, frame: bytes) -> Steps[bytes]:
-        socket = self._socket or self._connect()
+        link = self._link or self._connect()
         deadline = Deadline(self.timeout)
         try:
-            socket.send(frame, zmq.NOBLOCK)
-        except zmq.Again:  # the peer turned out to be another kind of socket
+            link.socket.send(frame, zmq.NOBLOCK)
+        except zmq.Again:  # the peer refused the keys, or turned out to be another kind of socket
+            link.check_keys()
             raise self._no_answer() from None
-        while not (frames := waiting_frames(socket)):
+        while not (frames := waiting_frames(link.socket)):
+            link.check_keys(deadline.expired)
             if deadline.expired:
                 raise self._no_answer()
-            yield Wait(socket, zmq.POLLIN, deadline.milliseconds)
+            yield link.wait(zmq.POLLIN, deadline.milliseconds)
         return frames[0]
 
-    def _connect(self) -> Socket:
+    def _connect(self) -> Link:
         self.endpoint = self._given or find_control()
-        socket: Socket = zmq.Context.instance().socket(zmq.REQ)
-        socket.linger = 0
-        self._socket = socket
-        attach(socket, self.endpoint, bind=False)
-        return socket
+        self._link = Link(zmq.REQ, self._keys)
+        self._link.open(self.endpoint, None)
+        return self._link
 
     def _no_answer(self) -> NoAnswerError:
         path = ipc_path(self.endpoint or "")

@@ -1,4 +1,8 @@
-"""How a control request fails."""
+"""How a client fails."""
+
+
+class AuthenticationError(PermissionError):
+    """A key is missing or wrong, or the daemon does not allow it."""
 
 
 class ControlError(OSError):
@@ -7,3 +11,7 @@ class ControlError(OSError):
 
 class NoAnswerError(ControlError, TimeoutError):
     """No daemon was found, or none answered in time."""
+
+
+class HandshakeTimeoutError(AuthenticationError, NoAnswerError):
+    """Time ran out while the peer kept hanging up, as one that needs keys may. So may a proxy with no daemon."""

@@ -8,14 +8,16 @@ import weakref
 from collections.abc import Sequence
 
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from fitd_client.endpoints import ipc_path, ipc_problem
-from fitd_client.steps import Deadline, Socket, Steps, Wait, waiting_frames
+from fitd_client.errors import AuthenticationError, HandshakeTimeoutError
+from fitd_client.keys import KeyPair
+from fitd_client.peers import Peers
+from fitd_client.steps import Deadline, Socket, Steps, Wait
 
 Endpoints = str | Sequence[str]
 
-_JOINED = zmq.EVENT_CONNECTED | zmq.EVENT_ACCEPTED
+_HANDSHAKE_SECONDS = 0.5
 
 
 def attach(socket: Socket, endpoint: str, *, bind: bool) -> None:
@@ -38,17 +40,22 @@ def attach(socket: Socket, endpoint: str, *, bind: bool) -> None:
 class Link:
     """Owns a context too, as only ending a context waits for queued messages to leave."""
 
-    def __init__(self, kind: int, linger: float = 0) -> None:
+    def __init__(self, kind: int, keys: tuple[KeyPair, bytes] | None, linger: float = 0) -> None:
         self._context: zmq.Context[Socket] = zmq.Context()
         self.socket = self._context.socket(kind)
         self.socket.tcp_keepalive = 1
         self.linger = linger
         self.endpoints: list[str] = []
-        self._peers = _Peers(self.socket)
+        self._binds = False
+        if keys:
+            pair, server_key = keys
+            pair.use_as_client(self.socket, server_key)
+        self._peers = Peers(self.socket, has_keys=bool(keys))
         # Also runs at exit, for a script that never calls close.
         self._finish = weakref.finalize(self, _finish, self.socket, self._peers, linger, os.getpid())
 
     def open(self, connect: Endpoints | None, bind: Endpoints | None) -> None:
+        self._binds = bool(bind)
         try:
             for endpoint in _listed(bind):
                 attach(self.socket, endpoint, bind=True)
@@ -69,11 +76,39 @@ class Link:
         if self.socket.closed:
             raise ValueError(f"the socket on {self} is closed")
 
+    def check_keys(self, giving_up: bool = False) -> None:
+        """Anyone can dial a bound socket, so there a failed handshake only explains a timeout."""
+        if (refusal := self._peers.refusal()) and (giving_up or not self._binds):
+            raise AuthenticationError(f"the daemon on {self} {refusal}")
+        if giving_up and self._peers.hang_ups > 1 and not self._binds:
+            raise HandshakeTimeoutError(
+                f"{self} hangs up in the handshake: it needs keys, or is another kind of socket"
+            )
+
+    def check_handshake(self) -> None:
+        """Give a handshake that is under way a moment to end, and raise if it is refused."""
+        if self._binds:
+            return
+        first, last = Deadline(min(self.linger, _HANDSHAKE_SECONDS)), Deadline(self.linger)
+        while not (self._peers.refusal() or self._peers.greeted):
+            deadline = last if self._peers.hang_ups else first  # a later try may tell the cause
+            if deadline.expired:
+                break
+            self._peers.monitor.poll(deadline.milliseconds)
+        self.check_keys(giving_up=True)
+
+    def wait(self, event: int, milliseconds: int | None) -> Wait:
+        """A handshake ends it too, so call `check_keys` before each."""
+        return Wait(self.socket, event, milliseconds, self._peers.monitor)
+
     def wait_for_peer(self, deadline: Deadline) -> Steps[bool]:
         while not self._peers.any_ready():
+            self.check_keys(deadline.expired)
+            if self._peers.greeted:  # that check read the news
+                break
             if deadline.expired:
                 return False
-            yield Wait(self._peers.monitor, zmq.POLLIN, deadline.milliseconds)
+            yield self.wait(0, deadline.milliseconds)
         return True
 
     def close(self, flush: bool = True) -> bool:
@@ -83,37 +118,11 @@ class Link:
         return _finish(self.socket, self._peers, self.linger if flush else 0, os.getpid())
 
 
-class _Peers:
-    def __init__(self, socket: Socket) -> None:
-        address = "inproc://peers"
-        socket.monitor(address, _JOINED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
-        self.monitor: Socket = socket.context.socket(zmq.PAIR)
-        self.monitor.rcvhwm = 0  # a full monitor would stall the socket
-        self.monitor.connect(address)
-        self._descriptors: set[int] = set()
-        self._greeted = False
-
-    def any_ready(self) -> bool:
-        return bool(self.descriptors()) and self._greeted
-
-    def descriptors(self) -> set[int]:
-        while frames := waiting_frames(self.monitor):
-            event = parse_monitor_message(frames)
-            if event["event"] & _JOINED:
-                self._descriptors.add(int(event["value"]))
-            elif event["event"] == zmq.EVENT_DISCONNECTED:
-                self._descriptors.discard(int(event["value"]))
-                self._greeted &= bool(self._descriptors)
-            else:
-                self._greeted = True
-        return self._descriptors
-
-
 def _listed(endpoints: Endpoints | None) -> Sequence[str]:
     return [endpoints] if isinstance(endpoints, str) else endpoints or []
 
 
-def _finish(socket: Socket, peers: _Peers, linger: float, owner: int) -> bool:
+def _finish(socket: Socket, peers: Peers, linger: float, owner: int) -> bool:
     """Close, and keep each connection up until its peer has read it all.
 
     A busy libzmq receiver discards what the kernel still holds for it once an ipc sender hangs up.

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import zmq
 
+from fitd_client.keys import KeyFile, ServerKey, client_keys
 from fitd_client.link import Endpoints, Link
 from fitd_client.steps import Deadline, Steps, Wait, waiting_frames
 from fitd_client.wire import pack
@@ -25,6 +26,8 @@ class BaseSensor:
         sequence: str | None = "seq",
         timeout: float | None = None,
         linger: float = 5.0,
+        secret_key: KeyFile | None = None,
+        server_key: ServerKey | None = None,
     ) -> None:
         """
         `socket`: "pub", for a `sub` input, drops what nobody takes; "push", for a `pull` input, waits.
@@ -32,6 +35,7 @@ class BaseSensor:
         `sequence`: the field that numbers each topic's messages, or None for no such field.
         `timeout`: the seconds that `send` may wait.
         `linger`: the seconds that `close` may wait for queued messages to leave.
+        `secret_key`, `server_key`: this client's .key_secret file and the daemon's .key file, for CURVE.
         """
         if socket not in _SOCKETS:
             raise ValueError(f'socket is "pub" or "push", not {socket!r}')
@@ -41,7 +45,7 @@ class BaseSensor:
         self._sequence = sequence
         self._sent: dict[str, int] = {}
         self._subscriptions: set[bytes] = set()
-        self._link = Link(_SOCKETS[socket], linger)
+        self._link = Link(_SOCKETS[socket], client_keys(secret_key, server_key), linger)
         if self._publishes and lossless:
             self._link.socket.set(zmq.XPUB_NODROP, 1)
         self._link.open(connect, bind)
@@ -59,10 +63,13 @@ class BaseSensor:
         frames = [topic.encode(), pack(self._numbered(payload, number))]
         deadline = Deadline(self.timeout)
         while True:
-            if self._publishes and not self._has_subscriber(frames[0]) and self._lossless:
-                yield from self._wait_for_subscriber(topic, deadline)
+            if self._publishes and not self._has_subscriber(frames[0]):
+                self._link.check_keys()
+                if self._lossless:
+                    yield from self._wait_for_subscriber(topic, deadline)
             if self._try_send(frames):
                 break
+            self._link.check_keys(deadline.expired)
             if deadline.expired:
                 raise TimeoutError(f"the receiver on {self._link} took nothing for {self.timeout:g} s")
             yield self._room(deadline)
@@ -77,8 +84,8 @@ class BaseSensor:
 
     def _room(self, deadline: Deadline) -> Wait:
         if self._publishes:  # an XPUB always polls as writable, so try again shortly
-            return Wait(self._link.socket, zmq.POLLIN, 1)
-        return Wait(self._link.socket, zmq.POLLOUT, deadline.milliseconds)
+            return self._link.wait(zmq.POLLIN, 1)
+        return self._link.wait(zmq.POLLOUT, deadline.milliseconds)
 
     def _numbered(self, payload: Payload, number: int) -> Payload:
         stamp = {self._sequence: number} if self._sequence else {}
@@ -97,9 +104,10 @@ class BaseSensor:
                 raise TimeoutError(f"no receiver came to {self._link}")
             return
         while not self._has_subscriber(None if topic is None else topic.encode()):
+            self._link.check_keys(deadline.expired)
             if deadline.expired:
                 raise TimeoutError(self._no_subscriber(topic))
-            yield Wait(self._link.socket, zmq.POLLIN, deadline.milliseconds)
+            yield self._link.wait(zmq.POLLIN, deadline.milliseconds)
 
     def _has_subscriber(self, topic: bytes | None) -> bool:
         """Also drains the socket, where subscriptions would otherwise pile up."""
@@ -117,4 +125,10 @@ class BaseSensor:
         return f"no subscriber on {self._link} takes the topic {topic!r}, only those that start with {wanted}"
 
     def _close(self, flush: bool) -> bool:
+        if flush and self._sent and not self._link.socket.closed:
+            try:
+                self._link.check_handshake()  # a refusal drops what is queued
+            except BaseException:
+                self._link.close(flush=False)
+                raise
         return self._link.close(flush)

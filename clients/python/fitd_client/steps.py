@@ -16,11 +16,16 @@ Socket = zmq.Socket[bytes]
 
 
 class Wait(NamedTuple):
-    """Resume when the socket has this event, or after this long (None: no limit)."""
+    """Resume when the socket has this event or its monitor has news, or after this long (None: no limit)."""
 
     socket: Socket
     event: int
     milliseconds: int | None
+    monitor: Socket
+
+    def register(self, poller: zmq.Poller) -> None:
+        poller.register(self.socket, self.event)
+        poller.register(self.monitor, zmq.POLLIN)
 
 
 Steps = Generator[Wait, None, T]

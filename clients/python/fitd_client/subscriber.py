@@ -7,9 +7,10 @@ from typing import NamedTuple
 import zmq
 
 from fitd_client.endpoints import DEFAULT_OUTPUT
+from fitd_client.keys import KeyFile, ServerKey, client_keys
 from fitd_client.link import Endpoints, Link
 from fitd_client.result import Result
-from fitd_client.steps import Deadline, Steps, Wait, waiting_frames
+from fitd_client.steps import Deadline, Steps, waiting_frames
 from fitd_client.wire import PROTOCOL_VERSION, result_prefix, unpack_map
 
 _IDENTITY = frozenset({"v", "fit", "key", "run", "seq"})
@@ -31,11 +32,14 @@ class BaseSubscriber:
         fit: str | None = None,
         key: str | None = None,
         timeout: float | None = None,
+        secret_key: KeyFile | None = None,
+        server_key: ServerKey | None = None,
     ) -> None:
         """
         With no endpoint, connects to the daemon's default output.
         `fit`, `key`: exact names to keep; all by default.
         `timeout`: the seconds to wait for each result.
+        `secret_key`, `server_key`: this client's .key_secret file and the daemon's .key file, for CURVE.
         """
         self.fit = fit
         self.key = key
@@ -45,7 +49,7 @@ class BaseSubscriber:
         self._run: str | None = None
         self._positions: dict[tuple[str, str], _Position] = {}
         self._backlog: deque[Result] = deque()
-        self._link = Link(zmq.SUB)
+        self._link = Link(zmq.SUB, client_keys(secret_key, server_key))
         self._link.socket.rcvhwm = _QUEUED_RESULTS
         self._link.socket.subscribe(result_prefix(fit, key))
         self._link.open(DEFAULT_OUTPUT if connect is None and bind is None else connect, bind)
@@ -65,9 +69,10 @@ class BaseSubscriber:
             frames = waiting_frames(self._link.socket)
             if frames and (result := self._decode(frames)) and self._admit(result, caught_up=False):
                 return result
+            self._link.check_keys(deadline.expired)
             if deadline.expired:
                 raise TimeoutError(f"no result from {self._link} in {timeout:g} s")
-            yield Wait(self._link.socket, zmq.POLLIN, deadline.milliseconds)
+            yield self._link.wait(zmq.POLLIN, deadline.milliseconds)
 
     def _decode(self, frames: list[bytes]) -> Result:
         fields = unpack_map(frames[-1])

@@ -2,7 +2,8 @@
 
 import argparse
 import math
-from typing import TYPE_CHECKING, TypeAlias
+import os
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from fitd_client import Control
@@ -27,6 +28,12 @@ def add_control(parser: argparse.ArgumentParser, timeout: float = 5) -> None:
         metavar="SECONDS",
         help="how long to wait for the daemon (default: %(default)s)",
     )
+    for flag, variable, meaning in (
+        ("--secret-key", "FITD_SECRET_KEY", "your .key_secret file, for sockets with keys"),
+        ("--server-key", "FITD_SERVER_KEY", "the daemon's .key file, if the socket that you name has keys"),
+    ):
+        default = os.environ.get(variable) or None
+        parser.add_argument(flag, default=default, metavar="FILE", help=f"{meaning} (default: ${variable})")
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +53,14 @@ def selection(args: argparse.Namespace) -> tuple[str | None, str | None]:
 def open_control(args: argparse.Namespace) -> "Control":
     from fitd_client import Control
 
-    return Control(args.control, timeout=args.timeout)
+    return Control(args.control, timeout=args.timeout, **key_arguments(args, args.server_key))
+
+
+def key_arguments(args: argparse.Namespace, server_key: str | bytes | None) -> dict[str, Any]:
+    """A client's keywords for one socket. With no server key it is plain, and the secret key goes unused."""
+    if server_key and not args.secret_key:
+        raise ValueError("the daemon's socket needs keys: give your .key_secret file with --secret-key")
+    return {"secret_key": args.secret_key, "server_key": server_key} if server_key else {}
 
 
 def positive_number(text: str) -> float:

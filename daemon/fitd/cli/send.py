@@ -12,6 +12,7 @@ from fitd.cli.arguments import (
     Subparsers,
     add_command,
     add_control,
+    key_arguments,
     open_control,
     positive_integer,
     positive_number,
@@ -67,6 +68,7 @@ def _run(args: argparse.Namespace) -> int:
         sequence=None,
         timeout=args.timeout,
         linger=args.timeout,
+        **key_arguments(args, end.server_key),
     ) as sensor:
         try:
             sensor.wait_for_subscriber(topic, args.timeout)
@@ -92,7 +94,7 @@ def _batches(table: "CsvTable", size: int) -> Iterator[list[list["Cell"]]]:
 
 def _destination(args: argparse.Namespace, topic: str) -> tuple[End, Literal["pub", "push"]]:
     if args.connect or args.bind:
-        return End(args.connect, args.bind), args.socket or "pub"
+        return End(args.connect, args.bind, args.server_key), args.socket or "pub"
     with open_control(args) as control:
         status = control.status()
     source = _choose_input(status["inputs"], args.input, args.socket)

@@ -85,7 +85,8 @@ def _blocks(status: Section) -> Iterator[tuple[str, str, list[str]]]:
 
 def _place(socket: Section) -> str:
     ends = (("bound to", socket["bind"]), ("connecting to", socket["connect"]))
-    return ", ".join(f"{verb} {', '.join(endpoints)}" for verb, endpoints in ends if endpoints)
+    place = ", ".join(f"{verb} {', '.join(endpoints)}" for verb, endpoints in ends if endpoints)
+    return f"{place}, CURVE {socket['curve']['role']}" if "curve" in socket else place
 
 
 def _input_lines(source: Section) -> list[str]:

@@ -13,6 +13,7 @@ from fitd.cli.arguments import (
     add_command,
     add_control,
     add_selection,
+    key_arguments,
     open_control,
     positive_integer,
     positive_number,
@@ -45,7 +46,8 @@ def _run(args: argparse.Namespace) -> int:
     fit, key = selection(args)
     with open_control(args) as control:
         end, answers = _find_output(args, control)
-        with Subscriber(end.connect, bind=end.bind, fit=fit, key=key) as subscriber:
+        keys = key_arguments(args, end.server_key)
+        with Subscriber(end.connect, bind=end.bind, fit=fit, key=key, **keys) as subscriber:
             if answers:
                 subscriber.catch_up(control)
             results = _results(subscriber, args.count or math.inf, args.seconds or math.inf)
@@ -65,14 +67,14 @@ def _find_output(args: argparse.Namespace, control: "Control") -> tuple[End, boo
     from fitd_client import NoAnswerError, endpoints
 
     if args.connect:
-        return End(connect=args.connect), bool(args.control)
+        return End(connect=args.connect, server_key=args.server_key), bool(args.control)
     try:
         return other_end(control.status()["output"], control.endpoint), True
     except NoAnswerError:
         if control.endpoint:  # a certain daemon was meant
             raise
     warn(f"found no running daemon, so listening on {endpoints.DEFAULT_OUTPUT}")
-    return End(connect=endpoints.DEFAULT_OUTPUT), False
+    return End(connect=endpoints.DEFAULT_OUTPUT, server_key=args.server_key), False
 
 
 def _results(subscriber: "Subscriber", count: float, seconds: float) -> Iterator["Result | None"]:

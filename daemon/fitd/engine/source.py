@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fitd.config import Input
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Complaints, Outside
 from fitd.limits import Limits
 from fitd.samples.batch import Batch
 from fitd.samples.payloads import decode_all, explain_payload, is_rows, make_decoder
 from fitd.samples.sequence import Sequences
+from fitd.socket_options import Input
 
 COUNTERS = ("messages", "bad_messages", "unrouted", "lost", "duplicates", "restarts", "cuts")
 _JOINED = b"\xff"  # the route of all that fits with joins read, whose order matters. No prefix is this

@@ -38,7 +38,8 @@ class _Period:
 class ComplaintLog:
     """Logs a few distinct complaints of each source in each period, and how many it left out."""
 
-    def __init__(self) -> None:
+    def __init__(self, event: str = "bad input") -> None:
+        self._event = event
         self._periods: dict[str, _Period] = {}
 
     def __call__(self, source: str, cause: str) -> None:
@@ -51,4 +52,4 @@ class ComplaintLog:
             period.unlogged += 1
         else:
             period.causes.add(cause)
-            log.warning("bad input", source=source, cause=cause, **earlier)
+            log.warning(self._event, source=source, cause=cause, **earlier)

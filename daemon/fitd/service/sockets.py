@@ -10,7 +10,8 @@ from typing import Any
 
 import zmq
 
-from fitd.config import Listening, Output
+from fitd.service.curve import secured
+from fitd.socket_options import Listening, Output
 from fitd_client.endpoints import own_control_path
 
 Socket = zmq.Socket[Any]
@@ -19,7 +20,7 @@ Socket = zmq.Socket[Any]
 @contextmanager
 def attached(opened: Socket, options: Listening, section: str, private: bool = False) -> Iterator[Socket]:
     """Bind and connect a socket. A private ipc socket is for its owner alone."""
-    with opened, ExitStack() as cleanup:
+    with opened, secured(opened, options, section), ExitStack() as cleanup:
         opened.tcp_keepalive, opened.tcp_keepalive_idle, opened.tcp_keepalive_intvl = 1, 30, 10
         connect = options.connect if isinstance(options, Output) else []
         for endpoint in [*options.bind, *connect]:
