@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from dataclasses import replace
 
 import msgpack
 import numpy as np
@@ -20,11 +21,16 @@ def write_checkpoint(path, fits):
         draft.finish()
 
 
-def open_engine(config):
-    """Its jobs wait until `results` runs them."""
+def open_engine(path):
+    config = load_config(path)
+    return engine_of(config, config.fits)
+
+
+def engine_of(config, names):
+    """With only these fits. Its jobs wait until `results` runs them."""
     jobs = []
     outside = Outside(lambda *_: None, lambda *_: None, run_job=lambda *job: jobs.append(job))
-    engine = Engine(load_config(config), "run", outside)
+    engine = Engine(replace(config, fits={name: config.fits[name] for name in names}), "run", outside)
     engine.jobs = jobs
     return engine
 

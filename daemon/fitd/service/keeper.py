@@ -18,10 +18,8 @@ _MOST_TIME_SAVING = 0.1  # a large state stretches the interval, to keep to this
 
 
 class Keeper:
-    """The folder, and whether to save at all, are fixed at the start. The interval follows the config."""
-
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._enabled = engine, engine.config.state.enabled
+        self._engine, self._options = engine, engine.config.state
         self._folder = StateFolder(engine.config.state_folder)
         self._saved: dict[str, Revision] | None = revisions(engine.feeds)
         self._saved_at: float | None = None
@@ -29,7 +27,7 @@ class Keeper:
         self._saving = asyncio.Lock()
 
     def restore(self) -> None:
-        if not self._enabled:
+        if not self._options.enabled:
             return
         self._folder.lock()
         self._folder.drop_draft()
@@ -65,8 +63,8 @@ class Keeper:
     async def keep_saving(self, stopped: asyncio.Event) -> None:
         """Until the event is set, and once more then."""
         took = 0.0
-        while self._enabled:
-            pause = max(self._engine.config.state.every, took / _MOST_TIME_SAVING)
+        while self._options.enabled:
+            pause = max(self._options.every, took / _MOST_TIME_SAVING)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopped.wait(), pause)
             is_last, start = stopped.is_set(), time.monotonic()
@@ -77,7 +75,7 @@ class Keeper:
             took = time.monotonic() - start
 
     async def save(self) -> None:
-        if not self._enabled:
+        if not self._options.enabled:
             raise ValueError("checkpoints are off: set enabled = true under [state]")
         # A thread can't be cancelled, so the lock must stay held until its write is over.
         if failure := await asyncio.shield(self._save_if_changed()):
