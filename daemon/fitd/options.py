@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -20,6 +21,8 @@ _UNIT_SECONDS: dict[str, Fraction | int] = {
 _DURATION = re.compile(r"(\d+\.?\d*(?:e[-+]?\d{1,2})?|\.\d+)\s*([a-z]+)")
 _MESSAGES = re.compile(r"(\d*)\s*messages?")
 _DURATION_HINT = 'a duration such as "30s" (in us, ms, s, min, h or d)'
+_SHORT = reprlib.Repr()  # a control request may be of any size and depth
+_SHORT.maxstring = _SHORT.maxother = 80
 
 
 class OptionError(ValueError):
@@ -116,7 +119,7 @@ class Options(BaseModel):
             re.sub(r"^Input should be |valid ", "", reason).replace("a integer", "an integer")
             for reason in reasons
         )
-        return f"{name}: should be {' or '.join(wanted)}, not {given[name]!r}"
+        return f"{name}: should be {' or '.join(wanted)}, not {_SHORT.repr(given[name])}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -65,6 +65,7 @@ class Source:
             feed in self._own and topic.startswith(self._own[feed])
         )
 
+    @np.errstate(invalid="ignore", over="ignore")  # a signalling NaN or a long double is just a bad sample
     def receive(self, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]) -> None:
         self.counters["messages"] += len(payloads)
         self._heard = self._outside.now
@@ -184,4 +185,5 @@ def _number(value: Any, field: str) -> Any:
     """An array of rows has a number only if its first and last rows agree on it."""
     ends = [value[0], value[-1]] if isinstance(value, list) and value else [value]
     first, last = (item.get(field) if isinstance(item, dict) else None for item in (ends[0], ends[-1]))
-    return first if first == last else None
+    is_nested = isinstance(first, list | dict)  # and perhaps too deeply to compare
+    return None if is_nested or first != last else first

@@ -19,7 +19,7 @@ Step = str | int | slice
 NO_Z = -0.0  # it sums as 0, and needs no column of its own. A z that is sent as −0 is read as +0
 
 _NAME = r"`[^`]+`|[^.\[\]`]+"
-_INDEX = r"\s*(?:-?\d+|:)\s*"
+_INDEX = r"\s*(?:-?\d{1,18}|:)\s*"  # numpy takes no longer index
 _PATH = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME})|\[{_INDEX}(?:,{_INDEX})*\])*")
 _STEP = re.compile(rf"\[([^\]]*)\]|({_NAME})")
 
@@ -75,7 +75,7 @@ class Equals(Field):
 
     def _compare_one(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            value = value.tolist()
+            value = value.tolist() if value.ndim < 2 else [[]]  # an empty array may have any number of rows
         if type(value) in (list, tuple):
             return (
                 self._compare(value) if list not in map(type, value) else Unreadable("is an array of arrays")

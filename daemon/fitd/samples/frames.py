@@ -138,8 +138,10 @@ class Framer:
                 if points is None or points.ndim == 2:
                     yield place, points
                 else:
-                    label = Field(self._options.by).values([record], batch.dtype) if self._options.by else ""
-                    lone.setdefault(repr(label), (place, []))[1].append(points)
+                    label = (
+                        Field(self._options.by).values([record], batch.dtype)[0] if self._options.by else ""
+                    )
+                    lone.setdefault(_signature(label), (place, []))[1].append(points)
             yield from ((place, np.array(rows)) for place, rows in lone.values())
 
     def _points(self, record: Record, batch: Batch) -> Floats:
@@ -178,13 +180,18 @@ class Framer:
                 value = unpack(value, batch.dtype)
             if isinstance(value, list | np.ndarray):
                 items = value.ravel() if isinstance(value, np.ndarray) else value
-                if name != self._time.name and len(set(map(repr, items))) > 1:
+                if name != self._time.name and len(set(map(_signature, items))) > 1:
                     raise Unreadable(f"the field {name!r} should have one value a frame, not {brief(value)}")
                 head[name] = items[0] if len(items) else None
         if self._stamp is self._time or not self._time.occurs([record]):
             if stamp := _ros_time(self._stamp.values([record], None)[0]):
                 head[self._time.name] = stamp
         return head
+
+
+def _signature(value: object) -> str:
+    """For telling values apart. `repr` would run out of stack in a deeply nested one."""
+    return brief(value) if isinstance(value, list | dict) else repr(value)
 
 
 def _ros_time(stamp: object) -> msgpack.Timestamp | None:

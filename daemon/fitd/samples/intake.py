@@ -56,6 +56,8 @@ class Intake:
         return plain + (self.deriver.needs(records) if self.deriver else [])
 
     def _name(self, source: Any) -> str | None:
+        if source is None:
+            return None
         if self._by is None:
             return key_name(source, *self._suffix)
         label = label_text(source[1])
@@ -65,12 +67,13 @@ class Intake:
         """The table, what names each key, and whether there is one such name a row or one a record."""
         inputs = self.deriver.inputs(batch.records) if self.deriver else ()
         if self._by is None:
-            return self.tabulator.tabulate(batch, None, inputs), batch.topics, False
+            table = self.tabulator.tabulate(batch, None, inputs)
+            return table, _of_those_with_rows(table, batch.topics), False
         labels = self._by.values(batch.records, batch.dtype)
         batches = {} if set(map(type, labels)) <= {str, int, float} else _unpack_labels(labels, batch)
         table = self.tabulator.tabulate(batch, batches, inputs)
         if not batches or table.lengths is None:
-            return table, list(zip(batch.topics, labels, strict=True)), False
+            return table, _of_those_with_rows(table, list(zip(batch.topics, labels, strict=True))), False
         sources: list[tuple[bytes, Any]] = []
         for record, length in enumerate(table.lengths.tolist()):
             each = batches.get(record) or repeat(labels[record])
@@ -86,6 +89,15 @@ class Intake:
         if label is ABSENT:
             return f"no field {self._by.name!r} among {list_fields(batch.records[record])}"
         return f"the field {self._by.name!r} can't name a key: {brief(label)}"
+
+
+def _of_those_with_rows(table: Table, sources: Sequence[Any]) -> Sequence[Any]:
+    """A refused or empty record names no key, lest it make one and evict another."""
+    if table.lengths is None or np.count_nonzero(table.lengths) == len(sources):
+        return sources
+    return [
+        source if length else None for source, length in zip(sources, table.lengths.tolist(), strict=True)
+    ]
 
 
 def _unpack_labels(labels: list[Any], batch: Batch) -> dict[int, list[Any]]:
