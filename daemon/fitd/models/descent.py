@@ -39,7 +39,7 @@ def differentiate(
         if not (math.isfinite(change) and bend <= 10 * _STEP * change + _ROUNDING * size) and step > least:
             step, has_shrunk = max(step / 16, least), True
         elif change < _STEP * size / 10 and not has_shrunk:
-            step *= _STEP * size / max(change, 1e-4 * _STEP * size)
+            step *= _STEP / max(change / size, 1e-4 * _STEP)  # a product with `size` could underflow
         else:
             break
     if math.isfinite(change) and change > _ROUNDING * size:
