@@ -26,6 +26,7 @@ MESSAGES = {
     "vast index": ({**PLAIN, "time": f"u[{2**63}]"}, spoilt(u=SIGNALLING)),
     "vast empty array": ({**PLAIN, "when": 'p[:] == "a"'}, spoilt(p=array("u1", b"", [2**50, 0]))),
     "subnormal formula": ({**FITS["formula"], "formula": "a*b*x + x"}, spoilt(x=[1e-316] * ROWS)),
+    "spline whose residuals overflow": (FITS["spline"], spoilt(w=[1e256] + [1.0] * (ROWS - 1))),
     "deep sequence numbers": (PLAIN, [spoilt(seq=DEEP), spoilt(seq=DEEP)]),
     "deep label of a point": ({**FITS["edges"], "by": "g"}, spoilt(p=[1.0, 2.0], g=DEEP)),
     "deep label of a frame": ({**FITS["edges"], "by": "g"}, spoilt(g=[DEEP])),

@@ -80,10 +80,10 @@ class SplineReader(RowReader):
         """Arrays stay arrays until someone reads or sends them."""
         first, last, sigma = points.x.item(0), points.x.item(-1), self._shape.sigma
         value, rate = touch(curve.breaks, curve.coef, first, last, samples.probe[0])
-        if not math.isfinite(value + rate):
-            raise OverflowError
         freedom = points.samples - curve.edf
         noise = math.sqrt((curve.squares + points.tied_squares) / freedom) if freedom > 1e-6 else None
+        if not math.isfinite(value + rate + curve.edf + smoothing + (noise or 0.0)):
+            raise OverflowError
         scale = noise if sigma is None else 1.0
         return {
             "status": "ok",
