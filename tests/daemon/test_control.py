@@ -44,6 +44,7 @@ def test_bad_requests_get_an_error_that_names_the_cause(daemon):
     live.send("b", {"x": [0, 1, 2], "y": 1})
     live.settle()
     for op, arguments, cause in [
+        ([[1]], {}, "needs an op as text"),
         ("stats", {}, "did you mean status?"),
         ("get", {"fit": "ovne"}, "did you mean oven?"),
         ("get", {"fit": 3}, "fit: should be a string, not 3"),

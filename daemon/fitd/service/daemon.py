@@ -134,7 +134,8 @@ class Service:
             "output"
         ].notice_subscribers()  # so one that subscribes and then asks `get` misses nothing
         self._pump.wake()
-        op = str(request.pop("op", None))
+        if not isinstance(op := request.pop("op", None), str):
+            raise ValueError(f'a request needs an op as text, such as "status", not {brief(op)}')
         if op == "status":
             return self._status()
         if op == "checkpoint":
