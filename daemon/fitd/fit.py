@@ -27,7 +27,7 @@ from fitd_client import Result
 
 _PLAIN = frozenset([float, int, np.float64])
 _MOST_WAITING = 1024
-_NO_LIMITS = Limits(max_keys=2**62, max_window_samples=2**62)
+_NO_LIMITS = Limits(max_keys=2**62, max_message_bytes=2**62, max_window_samples=2**62)
 
 
 class Trace(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from fitd.limits import Limits
+from fitd.memory import Account, Holder
 from fitd.models.base import Fields, Model
 from fitd.numerics.clock import space_out
 from fitd.numerics.compiler import Ints
@@ -26,19 +27,13 @@ from fitd.windows.rule import MAX_TERM
 _PAUSED = -3  # the slot of a row that is passed over
 
 
-class Owner(Protocol):
+class Owner(Holder, Protocol):
     """Whoever drives a `Fitting`."""
 
     def result_due(self, slot: int, result: Fields) -> None:
         """`every` has come round, or a tumbling window has closed."""
 
     def keys_touched(self, slots: Ints, effects: Ints) -> None: ...
-
-    def make_room(self, busy: Ints, wanted: int) -> bool:
-        """Remove up to so many keys, other than the busy ones, and say whether any went."""
-
-    def complain(self, topic: bytes, cause: str, refused: bool) -> None:
-        """About a refused record, or a skipped row of it."""
 
 
 class Fitting:
@@ -61,11 +56,14 @@ class Fitting:
             Intake(model, self.keys, fields, [] if y is None else [y], model.uses_time, self.windows.width)
             for y, fields in design.columns.items()
         ]
+        for intake in self.intakes:
+            intake.tabulator.most_rows = limits.most_cells // (self.windows.width * len(self.intakes))
         self.joined_topics = {join.topic.encode() for join in model.join.values()}
         self._derivers = [intake.deriver for intake in self.intakes if intake.deriver]
         self._joiners = [joiner for deriver in self._derivers for joiner in deriver.joiners]
         self.counters: Counter[str] = Counter()
         self.changes = 0  # grows whenever there is something new to save
+        self.account = Account(self.keys, self.windows, self._derivers, self.counters, owner)
         self.paused: set[int] = set()
         self.all_paused = False  # and with it the keys yet to come
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
@@ -107,9 +105,12 @@ class Fitting:
 
     def _find_slots(self, intake: Intake, batch: Batch, table: Table, sources: Any, slot_a_row: bool) -> Ints:
         slots = intake.slots(sources)
-        if len(self.keys.slots) >= self.keys.most and (new := np.flatnonzero(slots == REFUSED)).size:
+        if self.keys.was_full:
+            new = np.flatnonzero(slots == REFUSED)
             if self._owner.make_room(slots[slots >= 0], len({sources[i] for i in new.tolist()})):
                 slots = intake.slots(sources)
+            self.keys.was_full = False
+        self.account.busy = slots
         self.windows.reserve(len(self.keys.names))
         if self.all_paused:
             self.paused.update(slots[slots >= 0].tolist())
@@ -129,7 +130,7 @@ class Fitting:
             self._owner.complain(batch.topics[record], intake.explain_label(batch, record), False)
         if (rows := np.flatnonzero(slots == REFUSED)).size:
             self.counters["refused_keys"] += len(rows)
-            cause = f"a new key is beyond [limits] max_keys ({self.keys.most}), or has over 1,024 characters"
+            cause = self.account.explain_refusal()
             self._owner.complain(batch.topics[record_of(table, rows[-1])], cause, False)
 
     def _admit(
@@ -254,6 +255,7 @@ class Fitting:
         self.paused.discard(slot)
         self._rows_received[slot : slot + 1] = 0
         self.keys.remove(slot)
+        self.account.note_removal()
 
     def live_slots(self) -> Ints:
         return np.fromiter(self.keys.slots.values(), np.int64, len(self.keys.slots))

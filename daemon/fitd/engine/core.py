@@ -10,6 +10,7 @@ from fitd.engine.frame_feed import FrameFeed
 from fitd.engine.outside import Outside
 from fitd.engine.slow_feed import SlowFeed
 from fitd.engine.source import Source
+from fitd.memory import Budget
 from fitd.models.base import Model
 from fitd.models.edges.model import Edges
 
@@ -23,6 +24,10 @@ class Engine:
         self.config, self.run, self.outside = config, run, outside
         self.feeds = {name: self._make_feed(name) for name in config.fits}
         self.sources = {name: self._make_source(name) for name in config.inputs}
+        self._share_memory()
+
+    def _share_memory(self) -> None:
+        Budget(self.config.limits.max_memory, [each.fitting.account for each in self.feeds.values()])
 
     def _make_feed(self, name: str) -> Feed:
         fit = self.config.fits[name]
@@ -53,6 +58,7 @@ class Engine:
         for name, old in old_feeds.items():
             old.retire()
             outcome["removed"] += [name] * (name not in config.fits)
+        self._share_memory()
         old_sources, self.sources = self.sources, {name: self._make_source(name) for name in config.inputs}
         for name in old_sources.keys() & self.sources.keys():
             self.sources[name].take_over(old_sources[name])

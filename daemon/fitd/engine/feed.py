@@ -30,6 +30,7 @@ COUNTERS = (
     "unmatched",
     "refused_keys",
     "evicted_keys",
+    "cut_windows",
     "results",
     "skipped_results",
 )
@@ -163,13 +164,16 @@ class Feed:
     # Time passing
 
     def deadline(self) -> float:
-        return min(self._next_sweep, self._held_back[0][0] if self._held_back else math.inf)
+        held_back = self._held_back[0][0] if self._held_back else math.inf
+        return min(self._next_sweep, held_back, self.fitting.account.next_review)
 
     def tick(self) -> None:
         while self._held_back and self._held_back[0][0] <= self._outside.now:
             self.queue.append(heapq.heappop(self._held_back)[1])
         if self._next_sweep <= self._outside.now:
             self._sweep()
+        if self.fitting.account.next_review <= self._outside.now:
+            self.fitting.account.review(self._outside.now)
 
     def _sweep(self) -> None:
         now, keys = self._outside.now, self._activities
@@ -236,6 +240,7 @@ class Feed:
             "joined_topics": self.model.joined_topics,
             "window": self.model.describe_window(),
             "keys": len(self.fitting.keys.slots),
+            "memory_bytes": self.fitting.account.held,
             "stale_keys": int(self._activities["stale"].sum()),
             "paused_keys": len(self.fitting.paused),
             "troubled_keys": dict(Counter(self._troubles.values())),
@@ -246,6 +251,7 @@ class Feed:
     def restore(self, saved: dict[str, Any]) -> None:
         """Restored keys are stale until a sample comes."""
         self.fitting.restore(saved)
+        self.fitting.account.note_growth()
         self._reserve()
         restored = self._activities[: len(self.fitting.keys.names)]
         restored["heard"], restored["stale"], restored["restored"] = self._outside.now, True, True

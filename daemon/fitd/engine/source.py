@@ -1,7 +1,8 @@
 """One input of the daemon: decode its messages, and hand each to the fits that want it."""
 
 from collections import Counter
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -11,12 +12,28 @@ from fitd.engine.feed import Feed
 from fitd.engine.outside import Complaints, Outside
 from fitd.limits import Limits
 from fitd.samples.batch import Batch
-from fitd.samples.payloads import decode_all, explain_payload, is_rows, make_decoder
+from fitd.samples.payloads import SMALL_PAYLOAD, decode_all, explain_payload, guarded, is_rows, make_decoder
 from fitd.samples.sequence import Sequences
 from fitd.socket_options import Input
 
 COUNTERS = ("messages", "bad_messages", "unrouted", "lost", "duplicates", "restarts", "cuts")
 _JOINED = b"\xff"  # the route of all that fits with joins read, whose order matters. No prefix is this
+_MOST_ROUTES, _LONGEST_ROUTED = 2**17, 256
+
+
+class _Routes(dict[bytes, bytes | None]):
+    """Remembers the routes of a bounded number of short topics."""
+
+    def __init__(self, find: Callable[[bytes], bytes | None]) -> None:
+        self._find = find
+
+    def __missing__(self, topic: bytes) -> bytes | None:
+        route = self._find(topic)
+        if len(topic) <= _LONGEST_ROUTED:
+            if len(self) >= _MOST_ROUTES:
+                self.clear()
+            self[topic] = route
+        return route
 
 
 class Source:
@@ -36,6 +53,7 @@ class Source:
         self.complaints = Complaints(f"input.{name}", outside)
         self._dtype = np.dtype(options.dtype) if options.dtype else None
         self._decoder = make_decoder(options.format, self._dtype, options.columns)
+        self._guarded = guarded(self._decoder, options.format, limits.most_values)
         self._sequences = Sequences(self.counters, limits.max_keys)
         self._heard: float | None = None
         # A topic's route is the longest prefix that it has, which settles all the fits that want it.
@@ -48,7 +66,7 @@ class Source:
         self._feeds[_JOINED] = list(dict.fromkeys([*feeds, *self._joining]))
         joined = {topic for feed in self._joining for topic in feed.fitting.joined_topics}
         self.prefixes = self._routes + sorted(joined.difference(self._routes))  # to subscribe to
-        self._route = lru_cache(maxsize=2**17)(self._find_route)
+        self._route = _Routes(self._find_route).__getitem__
 
     def take_over(self, old: "Source") -> None:
         """After a reload, the counts go on."""
@@ -95,9 +113,9 @@ class Source:
     def _deliver(
         self, route: bytes, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]
     ) -> None:
-        if sum(map(len, payloads)) > self._max_bytes:
+        if (largest := max(map(len, payloads), default=0)) > self._max_bytes:
             topics, payloads = self._without_oversized(topics, payloads)
-        values = decode_all(self._decoder, payloads)
+        values = decode_all(self._guarded if largest > SMALL_PAYLOAD else self._decoder, payloads)
         are_maps = set(map(type, values)) == {dict}
         field = self.options.sequence
         numbers = (

@@ -70,7 +70,8 @@ class Intake:
             table = self.tabulator.tabulate(batch, None, inputs)
             return table, _of_those_with_rows(table, batch.topics), False
         labels = self._by.values(batch.records, batch.dtype)
-        batches = {} if set(map(type, labels)) <= {str, int, float} else _unpack_labels(labels, batch)
+        are_single = set(map(type, labels)) <= {str, int, float}
+        batches = {} if are_single else _unpack_labels(labels, batch, self.tabulator.most_rows)
         table = self.tabulator.tabulate(batch, batches, inputs)
         if not batches or table.lengths is None:
             return table, _of_those_with_rows(table, list(zip(batch.topics, labels, strict=True))), False
@@ -100,14 +101,16 @@ def _of_those_with_rows(table: Table, sources: Sequence[Any]) -> Sequence[Any]:
     ]
 
 
-def _unpack_labels(labels: list[Any], batch: Batch) -> dict[int, list[Any]]:
+def _unpack_labels(labels: list[Any], batch: Batch, most_rows: float) -> dict[int, Sequence[Any]]:
     """Make every label hashable, and return those that are batches."""
-    batches = {}
+    batches: dict[int, Sequence[Any]] = {}
     for record, label in enumerate(labels):
         if isinstance(label, dict) or (isinstance(label, bytes) and batch.dtype):
             with suppress(Unreadable):
                 label = unpack(label, batch.dtype)
-        if isinstance(label, np.ndarray):
+        if isinstance(label, np.ndarray) and label.size > most_rows:
+            batches[record] = range(label.size)  # enough to have it refused
+        elif isinstance(label, np.ndarray):
             label = label.ravel().tolist()
         if isinstance(label, list | tuple):
             batches[record] = [

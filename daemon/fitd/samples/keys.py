@@ -7,11 +7,11 @@ import numpy as np
 
 REFUSED = -1  # the slot of a key that there is no room for
 UNLABELLED = -2  # the slot of a row whose `by` field is unusable
-_MAX_NAME = 1024
+MAX_NAME = 1024
 
 
 def key_name(topic: bytes, *parts: str) -> str:
-    text = topic.decode(errors="backslashreplace")
+    text = topic[: 4 * MAX_NAME + 1].decode(errors="backslashreplace")  # what is cut is too long either way
     return "/".join([text, *parts] if text else parts)
 
 
@@ -25,7 +25,14 @@ def label_text(label: Any) -> str | None:
         return key_name(label)
     if isinstance(label, int):  # True equals 1 in any map of labels
         return str(int(label))
-    return label.encode(errors="backslashreplace").decode() if isinstance(label, str) else None
+    if isinstance(label, str):
+        return label[: MAX_NAME + 1].encode(errors="backslashreplace").decode()
+    return None
+
+
+def _size(name: str) -> int:
+    """Of its text, and that of the topic and label that it is looked up by."""
+    return len(name) * (2 if name.isascii() else 8)
 
 
 class Keys:
@@ -34,14 +41,21 @@ class Keys:
         self.slots: dict[str, int] = {}
         self.names: list[str] = []  # by slot; stale where the slot is free
         self.free: list[int] = []
+        self.name_bytes = 0
+        self.has_room: Callable[[], bool] = lambda: True  # in memory, for one more key
+        self.was_full = False  # a name was refused for want of room
         self._lookups: list[Lookup] = []
 
     def slot_for(self, name: str) -> int:
         """A new name gets a slot if there is room."""
         if (slot := self.slots.get(name)) is not None:
             return slot
-        if len(self.slots) >= self.most or len(name) > _MAX_NAME:
+        if len(name) > MAX_NAME:
             return REFUSED
+        if len(self.slots) >= self.most or not self.has_room():
+            self.was_full = True
+            return REFUSED
+        self.name_bytes += _size(name)
         if self.free:
             slot = self.free.pop()
             self.names[slot] = name
@@ -53,9 +67,11 @@ class Keys:
 
     def restore(self, names: list[str]) -> None:
         self.names, self.slots = names, {name: slot for slot, name in enumerate(names)}
+        self.name_bytes = sum(map(_size, names))
 
     def remove(self, slot: int) -> None:
         del self.slots[self.names[slot]]
+        self.name_bytes -= _size(self.names[slot])
         self.free.append(slot)
         for lookup in self._lookups:
             lookup.forget(slot)

@@ -17,6 +17,7 @@ class Past:
         self.reach = max(map(self._note, expressions), default=0)  # rows before every lag has a value
         self._counts = np.zeros(1, np.int64)
         self._rings = [np.zeros((1, max(1, *steps))) for steps in self._lags.values()]
+        self.key_bytes = sum(ring.nbytes for ring in self._rings)
 
     def _note(self, expression: Expression) -> int:
         reach = 0

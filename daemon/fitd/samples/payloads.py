@@ -7,9 +7,12 @@ import msgpack
 import numpy as np
 import pydantic_core
 
+from fitd.numerics.census import count_values
 from fitd.samples.values import Unreadable, brief, from_bytes
 
 Decoder = Callable[[bytes], Any]
+
+SMALL_PAYLOAD = 4096  # bytes that can't decode to much, whatever they are
 
 
 def make_decoder(wire_format: str, dtype: np.dtype[Any] | None, columns: list[str]) -> Decoder:
@@ -24,6 +27,28 @@ def make_decoder(wire_format: str, dtype: np.dtype[Any] | None, columns: list[st
         return {name: samples[i :: len(columns)] for i, name in enumerate(columns)}
 
     return decode_raw
+
+
+def guarded(decoder: Decoder, wire_format: str, most_values: int) -> Decoder:
+    """A decoder that first counts what it would build."""
+
+    def decode(payload: bytes) -> Any:
+        if len(payload) > SMALL_PAYLOAD and _count(payload, wire_format, most_values) > most_values:
+            raise Unreadable(
+                f"has over {most_values} values: pack its arrays, or raise [limits] max_message_bytes"
+            )
+        return decoder(payload)
+
+    return decoder if wire_format == "raw" else decode
+
+
+def _count(payload: bytes, wire_format: str, most: int) -> int:
+    if wire_format != "msgpack":
+        return sum(map(payload.count, b",:[{")) if len(payload) > most else 0
+    # msgpack allocates for each array's declared length, at every depth, before it misses the items.
+    if (count := count_values(np.frombuffer(payload, np.uint8), most)) < 0:
+        raise ValueError("incomplete input")
+    return count
 
 
 def decode_all(decoder: Decoder, payloads: list[bytes]) -> list[Any]:

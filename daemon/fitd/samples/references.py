@@ -25,6 +25,10 @@ class References:
         self.restore(np.empty((width, 0)))
         self._offered, self._messages = np.empty((0, width)), np.empty(0, np.int64)
 
+    @property
+    def nbytes(self) -> int:
+        return self._columns.nbytes
+
     def offer(self, rows: Floats, messages: Ints) -> None:
         self._offered, self._messages = rows, messages
 

@@ -4,6 +4,8 @@ from array import array
 from collections import Counter
 from typing import Any
 
+from fitd.samples.keys import MAX_NAME
+
 _RECENT = 64  # messages in which a duplicate is recognised
 _LONGEST_GAP = 2**32  # a longer leap is a new numbering, not a loss
 _OPEN_GAPS = 64  # gaps that a late message can still fill
@@ -56,6 +58,8 @@ class Sequences:
         return duplicates
 
     def _start(self, name: bytes, number: int) -> _Topic:
+        if len(name) > MAX_NAME:
+            return _Topic(number)
         if len(self._topics) >= self._most_topics:
             self._topics.popitem()  # the newest, so that a flood of topics doesn't push out the old ones
         topic = self._topics[name] = _Topic(number)

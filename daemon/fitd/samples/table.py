@@ -48,6 +48,7 @@ class Tabulator:
         self._time_reading = time_reading(options.time_unit or "s")
         self._weight = options.sigma**-2 if isinstance(options.sigma, float) else 1.0
         self.places = places
+        self.most_rows = math.inf  # of one message
         self._sources = [source for _, source in places]
         self._reads_sigma = isinstance(options.sigma, str) and WEIGHT in dict(places)
         is_converted = options.missing or options.sample_rate or options.time_unit or self._reads_sigma
@@ -75,6 +76,8 @@ class Tabulator:
             sized.append((self._options.time, times.batches))
         times, timings = self._check_times(batch, times, refused)
         lengths = _measure(len(batch.records), sized, refused)
+        if lengths is not None and lengths.sum() > self.most_rows:
+            self._refuse_long(batch, lengths, refused)
         spread = _Spreader(lengths)
         rows = np.empty((len(batch.records) if lengths is None else spread.stops[-1], self._width))
         rows[:, WEIGHT] = self._weight
@@ -89,6 +92,13 @@ class Tabulator:
             self._fill(values, source, batch.column(source, NUMBERS), spread)
             values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
         return table
+
+    def _refuse_long(self, batch: Batch, lengths: Ints, refused: dict[int, str]) -> None:
+        messages = batch.message_numbers()
+        too_long = np.flatnonzero(np.bincount(messages, lengths)[messages] > self.most_rows)
+        cause = f"has over {self.most_rows} rows, the most that [limits] max_message_bytes allows this fit"
+        refused.update(dict.fromkeys(too_long.tolist(), f"the message {cause}"))
+        lengths[too_long] = 0
 
     def _tabulate_lone(self, record: Record, arrival: float) -> Table | None:
         """A short cut for one message whose values need no conversion, as at a low rate most do."""
@@ -118,7 +128,7 @@ class Tabulator:
             if not (self._uses_time and length):
                 return None
             time = max(time[time.argmax()], -time[time.argmin()])
-        if not abs(time) < MAX_PLAIN_SECONDS:
+        if not abs(time) < MAX_PLAIN_SECONDS or (length and length > self.most_rows):
             return None
         rows = np.zeros((1 if length is None else length, self._width))
         for place, value in [(WEIGHT, self._weight), *values]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_MOST_EMPTY = 64  # rows of an array that holds nothing, which cost their sender nothing
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring, _BRIEF.maxlevel = 80, 2
 
@@ -44,7 +45,12 @@ def unpack(value: object, dtype: np.dtype[Any] | None) -> Any:
     if isinstance(value, dict) and b"nd" in value:
         try:
             numbers = from_bytes(value[b"data"], numeric_dtype(value[b"type"]))
-            return numbers.reshape(value[b"shape"]) if value[b"nd"] else numbers.item()
+            if not value[b"nd"]:
+                return numbers.item()
+            numbers = numbers.reshape(value[b"shape"])
+            if not numbers.size and math.prod(filter(None, numbers.shape)) > _MOST_EMPTY:
+                raise ValueError(f"it has the shape {numbers.shape} and no data")
+            return numbers
         except (KeyError, TypeError, ValueError) as error:
             raise Unreadable(f"is not a msgpack-numpy array of numbers ({error})") from None
     return value

@@ -12,6 +12,7 @@ from fitd.numerics.layout import COUNT, EPOCH, TIME, WEIGHT
 from fitd.numerics.readings import NEWEST, PROBE
 from fitd.numerics.summary import BLOCK
 from fitd.numerics.wide import sub
+from fitd.windows.arena import LEAST_SPARE
 from fitd.windows.jumps import begin_jump, judge_jump
 from fitd.windows.rule import FADING, MAX_TERM, MESSAGES, SAMPLES, SECONDS, SLIDING, TUMBLING, whole_spans
 from fitd.windows.store import BEFORE_JUMP, Bank, copy_row, relocate
@@ -187,8 +188,9 @@ def _make_room(bank: Bank, slot: int, coming: int) -> int:
     else:
         summarise(bank, slot, bank.summary)
     live, offset, capacity = key.stop - key.floor, key.offset, key.end - key.offset
-    spare = max(8, min(coming, BLOCK))
-    if capacity - live < max(spare // 2, live // 4):
+    spare = max(8, min(coming, BLOCK, bank.rule.max_rows))
+    enough = min(spare // 2, LEAST_SPARE) if bank.rule.keeps_rows else spare // 2
+    if capacity - live < max(enough, live // 12):
         offset, capacity = store.used[0], live + max(spare, live // 2)
         if offset + capacity > len(store.rows):
             return int(capacity)

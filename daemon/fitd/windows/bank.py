@@ -23,6 +23,16 @@ from fitd.windows.admit import (
     PROGRESS,
     admit,
 )
+from fitd.windows.arena import (
+    LEAST_REGION,
+    Allowance,
+    ceiling_for,
+    cut_windows,
+    roomy_regions,
+    rows_within,
+    tight_regions,
+    with_free_space,
+)
 from fitd.windows.rule import MESSAGES, SLIDING, Rule
 from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
 from fitd.windows.watch import watch_shape
@@ -69,6 +79,10 @@ class WindowBank:
         self._scratch = make_block(layout), make_system(layout), store.sums[0].copy()
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
         self._no_rows = np.empty((0, self.width))
+        self.allowance: Allowance | None = None
+        self._max_rows = rule.max_rows  # the rule's own is lower while memory is short
+        self.key_bytes: int = sum(getattr(store, name).nbytes for name in _PER_KEY)
+        self.row_bytes = 8 * self.width + rule.keeps_rows * -(-store.sums.nbytes // STRIDE)
         self._use(store)
 
     def _use(self, store: Store) -> None:
@@ -126,15 +140,63 @@ class WindowBank:
         self.admit(runs, listener._replace(traced=None), rows_are_messages)
 
     def _repack(self, slot: int, wanted: int) -> None:
-        keys = self.store.keys
-        live = keys["stop"] - keys["floor"]
-        capacities = np.minimum(keys["end"] - keys["offset"], live + live // 2 + 256)
+        capacities = roomy_regions(self.store.keys)
         capacities[slot] = wanted
+        if self.allowance:
+            rows = with_free_space(int(capacities.sum()))
+            if (most := self.allowance.afford(rows)) < rows:
+                capacities = self._cut(capacities, most, self.allowance)
         self._move_arena(capacities)
+        if self.allowance:
+            self.allowance.note_growth()
+
+    def _cut(self, capacities: Ints, most: int, allowance: Allowance) -> Ints:
+        """Shorten the largest windows, by enough that the next to grow won't call for another cut."""
+        if not self.rule.keeps_rows:  # smaller waiting rooms lose nothing
+            self.rule = self.rule._replace(max_rows=min(LEAST_REGION, self._max_rows))
+            return capacities
+        ceiling = ceiling_for(capacities, most * 7 // 10)
+        if count := int(np.count_nonzero(capacities > ceiling)):
+            self.rule = self.rule._replace(max_rows=min(rows_within(ceiling), self._max_rows))
+            cut_windows(self.store.keys, self.rule.max_rows)
+            allowance.note_cut(count, self.rule.max_rows)
+        return np.minimum(capacities, ceiling)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.rule.max_rows < self._max_rows
+
+    @property
+    def arena_bytes(self) -> int:
+        return len(self.store.rows) * self.row_bytes
+
+    def relax(self, most: int) -> None:
+        """Let cut windows grow again, if an arena of so many rows is much larger than this one."""
+        if self.is_cut and len(self.store.rows) < most * 6 // 10:
+            self.rule = self.rule._replace(max_rows=self._max_rows)
+            self._use(self.store)
+
+    def tighten(self, worth: int) -> bool:
+        """Shrink the arena, if that frees a good part of it and at least so many bytes."""
+        capacities = tight_regions(self.store.keys, self.rule.keeps_rows)
+        needed = int(capacities.sum())
+        waste = int(self.store.used[0]) - needed
+        if is_wasteful := waste > needed // 12 and waste * self.row_bytes > worth:
+            self._move_arena(capacities)
+        return is_wasteful
+
+    def release(self, live: Ints) -> None:
+        """Move these keys to new arrays, where the slots of the others take no memory until they are used."""
+        fresh = {}
+        for name in _PER_KEY:
+            array = getattr(self.store, name)
+            fresh[name] = np.zeros(array.shape, array.dtype)
+            fresh[name][live] = array[live]
+        self._use(self.store._replace(**fresh))
 
     def _move_arena(self, capacities: Ints) -> None:
         used = int(capacities.sum())
-        rows = np.empty((used + used // 4 + 64, self.width))
+        rows = np.empty((with_free_space(used), self.width))
         repack(self.store.keys, self.store.rows, rows, capacities)
         suffixes = np.empty((len(rows) // STRIDE * self.rule.keeps_rows, self.layout.size), np.complex128)
         self._use(self.store._replace(rows=rows, suffixes=suffixes, used=np.array([used])))
