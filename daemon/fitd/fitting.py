@@ -13,6 +13,7 @@ from fitd.numerics.clock import space_out
 from fitd.numerics.compiler import Ints
 from fitd.numerics.layout import WEIGHT, make_layout
 from fitd.numerics.readings import Readings
+from fitd.recent import RecentRows, Watched
 from fitd.results import Reporter
 from fitd.samples.batch import Batch
 from fitd.samples.derived import Verdict
@@ -51,6 +52,9 @@ class Fitting:
         self.model, self._owner, self._prepare = model, owner, design.prepare
         self.keys = Keys(limits.max_keys)
         self.windows = WindowBank(rule, layout, design.carried)
+        self.watched = Watched()
+        self.recent = RecentRows(self.windows, self.watched)
+        self._logs_rows = model.tumbling or not rule.keeps_rows
         self.reporter = Reporter(name, run, model, layout, self.keys)
         self.intakes = [
             Intake(model, self.keys, fields, [] if y is None else [y], model.uses_time, self.windows.width)
@@ -67,7 +71,7 @@ class Fitting:
         self.paused: set[int] = set()
         self.all_paused = False  # and with it the keys yet to come
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
-        self._closed: dict[int, Fields] = {}  # each key's last tumbling result
+        self.closed: dict[int, Fields] = {}  # each key's last tumbling result
         self._listener = Listener(self._report, self._note_clock_reset, self._note_change)
 
     def fields(self, records: Sequence[Record] = ()) -> list[Field]:
@@ -160,6 +164,8 @@ class Fitting:
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
         listener = self._listener._replace(traced=tracer) if tracer else self._listener
         tally = self.windows.admit(runs, listener, rows_are_messages)
+        if self._logs_rows and tally.samples:
+            self.recent.add(runs)
         skipped = tally.bad_samples - (self._count_excused(verdict, runs, order) if verdict else 0)
         if tally.samples or tally.late or self._left_a_trace(intake, runs):
             self.changes += 1
@@ -213,7 +219,7 @@ class Fitting:
     def _report(self, readings: Readings) -> None:
         for slot, result in self.reporter.compose(readings, self.windows.store.rows):
             if self.model.tumbling:
-                self._closed[slot] = dict(result)
+                self.closed[slot] = dict(result)
             self._owner.result_due(slot, result)
 
     def _note_clock_reset(self, slot: int) -> None:
@@ -230,7 +236,7 @@ class Fitting:
             for slot, result in self.reporter.compose(
                 readings, self.windows.store.rows, blank=self.model.tumbling
             ):
-                yield slot, dict(self._closed[slot]) if slot in self._closed else result
+                yield slot, dict(self.closed[slot]) if slot in self.closed else result
 
     def close_panes(self, slots: Ints) -> None:
         """Report the open tumbling windows of these keys. One that gets more samples is reported again."""
@@ -245,7 +251,7 @@ class Fitting:
     def reset(self, slot: int) -> None:
         self.windows.clear(slot)
         self._forget_past(np.array([slot]))
-        self._closed.pop(slot, None)
+        self.closed.pop(slot, None)
         self.reporter.reader.memory.pop(slot, None)
         self.reporter.note(slot, "reset")
 
@@ -269,7 +275,7 @@ class Fitting:
             "windows": self.windows.save(slots),
             "rows_received": grown(self._rows_received, len(self.keys.names))[slots],
             "memory": [[places[slot], kept] for slot, kept in self.reporter.reader.memory.items()],
-            "closed": [[places[slot], result] for slot, result in self._closed.items()],
+            "closed": [[places[slot], result] for slot, result in self.closed.items()],
             "paused": [places[slot] for slot in self.paused],
             "all_paused": self.all_paused,
             "derived": [deriver.save(slots) for deriver in self._derivers],
@@ -281,7 +287,7 @@ class Fitting:
         self.windows.restore(saved["windows"])
         self._rows_received = saved["rows_received"].copy()
         self.reporter.reader.memory.update(saved["memory"])
-        self._closed = {slot: self.reporter.adopt(result) for slot, result in saved["closed"]}
+        self.closed = {slot: self.reporter.adopt(result) for slot, result in saved["closed"]}
         for deriver, state in zip(self._derivers, saved["derived"], strict=True):
             deriver.restore(state)
         self.paused, self.all_paused = set(saved["paused"]), saved["all_paused"]

@@ -19,6 +19,7 @@ from fitd.models.edges.model import Edges
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import TIME
 from fitd.numerics.readings import NEWEST, Readings
+from fitd.recent import RecentFrames, SeenFrame
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Field, Record
 from fitd.samples.frames import FRAME, Framer
@@ -42,6 +43,7 @@ class FrameFitting(Fitting):
         super().__init__(name, run, model, limits, owner)
         self.waiting: dict[int, deque[Frame]] = {}  # by slot, and never empty
         self.after_ingest = self.track_all  # an owner may pace the work instead
+        self.frames, self._logs_rows = RecentFrames(self.watched), False
         self._framer = Framer(model, model.shape())
         self._due: set[int] = set()
 
@@ -71,6 +73,7 @@ class FrameFitting(Fitting):
         for number, (slot, frame) in admitted.items():
             frame.is_due = number in self._due
             self.waiting.setdefault(slot, deque()).append(frame)
+            self.frames.add(slot, SeenFrame(frame.time, frame.pose, frame.points))
         self.after_ingest()
         return refused
 
@@ -98,6 +101,7 @@ class FrameFitting(Fitting):
 
     def reset(self, slot: int) -> None:
         super().reset(slot)
+        self.frames.forget(slot)
         for frame in self.waiting.pop(slot, ()):
             for tell in frame.waiters:
                 tell()

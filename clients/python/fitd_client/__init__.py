@@ -4,6 +4,7 @@ from fitd_client.blocking import Control, Sensor, Subscriber
 from fitd_client.errors import AuthenticationError, ControlError, NoAnswerError
 from fitd_client.prediction import Prediction
 from fitd_client.result import Result
+from fitd_client.samples import Samples
 
 __all__ = [
     "AuthenticationError",
@@ -12,6 +13,7 @@ __all__ = [
     "NoAnswerError",
     "Prediction",
     "Result",
+    "Samples",
     "Sensor",
     "Subscriber",
 ]

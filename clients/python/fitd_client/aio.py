@@ -12,6 +12,7 @@ from fitd_client.control import BaseControl, Reply
 from fitd_client.errors import AuthenticationError, ControlError, NoAnswerError
 from fitd_client.prediction import Prediction
 from fitd_client.result import Result
+from fitd_client.samples import Samples
 from fitd_client.sensor import BaseSensor, Payload
 from fitd_client.steps import Deadline, Steps, T, Wait
 from fitd_client.subscriber import BaseSubscriber
@@ -23,6 +24,7 @@ __all__ = [
     "NoAnswerError",
     "Prediction",
     "Result",
+    "Samples",
     "Sensor",
     "Subscriber",
 ]
@@ -91,6 +93,9 @@ class Control(BaseControl, _Runner):
         self, fit: str, x: ArrayLike, key: str | None = None, level: float = 0.95, derivative: int = 0
     ) -> Prediction:
         return await self._perform(self._predict(fit, x, key, level, derivative))
+
+    async def samples(self, fit: str, key: str | None = None, limit: int | None = None) -> Samples:
+        return Samples.of(await self.request("samples", fit=fit, key=key, limit=limit))
 
     async def reset(self, fit: str | None = None, key: str | None = None) -> int:
         return await self._perform(self._change_keys("reset", fit, key))

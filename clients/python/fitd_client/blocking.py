@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fitd_client.control import BaseControl, Reply
 from fitd_client.prediction import Prediction
 from fitd_client.result import Result
+from fitd_client.samples import Samples
 from fitd_client.sensor import BaseSensor, Payload
 from fitd_client.steps import Deadline, Steps, T
 from fitd_client.subscriber import BaseSubscriber
@@ -69,6 +70,10 @@ class Control(BaseControl):
     ) -> Prediction:
         """The fit at each x, with intervals. A fit with one key needs no `key`."""
         return _run(self._predict(fit, x, key, level, derivative))
+
+    def samples(self, fit: str, key: str | None = None, limit: int | None = None) -> Samples:
+        """The samples behind a result, thinned to `limit` (1,000). A fit with one key needs no `key`."""
+        return Samples.of(self.request("samples", fit=fit, key=key, limit=limit))
 
     def reset(self, fit: str | None = None, key: str | None = None) -> int:
         """Forget the samples so far. Returns the number of keys affected."""

@@ -11,6 +11,7 @@ from fitd.engine.feed import Feed
 from fitd.models.base import nil_for_unknown
 from fitd.numerics.compiler import Ints
 from fitd.options import Options, suggest
+from fitd.plotted import samples_of
 from fitd.samples.values import brief
 from fitd_client.prediction import predict
 
@@ -28,6 +29,10 @@ class PredictRequest(Choice):
     """Where to evaluate the fit."""
     level: Annotated[float, Field(gt=0, lt=1)] = 0.95
     derivative: Annotated[int, Field(ge=0, le=100)] = 0
+
+
+class SamplesRequest(Choice):
+    limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
 
 
 def _chosen(engine: Engine, choice: Choice) -> Iterator[tuple[Feed, Ints]]:
@@ -48,6 +53,13 @@ def _existing(engine: Engine, choice: Choice) -> list[tuple[Feed, Ints]]:
     return chosen
 
 
+def _only(engine: Engine, choice: Choice, purpose: str) -> tuple[Feed, Ints]:
+    chosen = [(feed, slots) for feed, slots in _existing(engine, choice) if len(slots)]
+    if (count := sum(len(slots) for _, slots in chosen)) != 1:
+        raise ValueError(f"name one fit and key to {purpose}, of {count}; {_some_keys(chosen)}")
+    return chosen[0]
+
+
 def _some_keys(chosen: list[tuple[Feed, Ints]]) -> str:
     keys = [brief(feed.fitting.keys.names[slot]) for feed, slots in chosen for slot in slots[:8]]
     return f"the keys include {', '.join(keys[:8])}" if keys else "there are no keys yet"
@@ -63,15 +75,20 @@ async def _get(engine: Engine, request: Reply) -> Reply:
 
 async def _predict(engine: Engine, request: Reply) -> Reply:
     asked = PredictRequest.parse(request)
-    chosen = [(feed, slots) for feed, slots in _existing(engine, asked) if len(slots)]
-    if (count := sum(len(slots) for _, slots in chosen)) != 1:
-        raise ValueError(f"name one fit and key to predict from, of {count}; {_some_keys(chosen)}")
-    ((feed, slots),) = chosen
+    feed, slots = _only(engine, asked, "predict from")
     ((_, result),) = await feed.current(slots)
     with np.errstate(all="ignore"):
         prediction = predict(result, asked.x, asked.level, asked.derivative)
     reply = {name: None if part is None else part.tolist() for name, part in prediction._asdict().items()}
     return {**nil_for_unknown(reply), "level": asked.level, "status": result["status"]}
+
+
+async def _samples(engine: Engine, request: Reply) -> Reply:
+    asked = SamplesRequest.parse(request)
+    feed, slots = _only(engine, asked, "take samples from")
+    feed.fitting.watched.note(slots.item(), engine.outside.now)
+    reply = samples_of(feed.fitting, slots.item(), asked.limit)
+    return {name: part.tolist() if isinstance(part, np.ndarray) else part for name, part in reply.items()}
 
 
 def _changing(change: Callable[[Feed, Ints, bool], None]) -> Operation:
@@ -88,6 +105,7 @@ def _changing(change: Callable[[Feed, Ints, bool], None]) -> Operation:
 OPERATIONS: dict[str, Operation] = {
     "get": _get,
     "predict": _predict,
+    "samples": _samples,
     "reset": _changing(lambda feed, slots, _: feed.reset(slots)),
     "pause": _changing(lambda feed, slots, whole_fit: feed.set_paused(slots, True, whole_fit)),
     "resume": _changing(lambda feed, slots, whole_fit: feed.set_paused(slots, False, whole_fit)),

@@ -168,6 +168,7 @@ class Feed:
         return min(self._next_sweep, held_back, self.fitting.account.next_review)
 
     def tick(self) -> None:
+        self.fitting.watched.expire(self._outside.now)
         while self._held_back and self._held_back[0][0] <= self._outside.now:
             self.queue.append(heapq.heappop(self._held_back)[1])
         if self._next_sweep <= self._outside.now:
