@@ -68,3 +68,47 @@ def test_a_file_saved_on_windows_with_relative_paths(folder):
     config = load(folder, text.replace("\n", "\r\n"))
     assert (config.inputs["a"].bind, config.state_folder) == ([f"ipc://{folder}/in"], folder / "kept")
     assert config.fits["f"].describe_window() == "last 90s"
+
+
+@pytest.mark.parametrize(
+    ("line", "mend"),
+    [
+        ("topic = “oven/”", "line 6.*straight quotes"),
+        ("```", "code fence"),
+        ("degree\u00a0= 2", "retype the no-break space"),
+        ("missing = [−200]", "retype the minus sign"),
+        ('time = "Time\u00a0(s)"', r"no-break space inside the quotes at line 6.*\\u00a0"),
+        ('topic = "oven\u200b/"', "zero width space"),
+        ("forgetting = 0,99", "decimal point"),
+        ('window = "1,5s"', "decimal point"),
+        ("tumbling = True", "true or false, in lower case"),
+        ("degree: 2", "name = value"),
+        ("degree = 2 ; a parabola", "comment with #"),
+        ("window = 60s", "in quotes"),
+        ("topic = oven/", "in quotes"),
+        (r'topic = "C:\data"', "single quotes"),
+        ('basis = "Legendre"', 'write exactly "legendre"'),
+        ('basis = "ｐｏｗｅｒ."', 'write exactly "power"'),
+        ('max_rate = "20"', "remove the quotes"),
+        ('tumbling = "true"', "remove the quotes"),
+        ('[fit.g]\nModel = "linear"', "write Model in lower case"),
+        ('[fit.g]\nmodel = "Linear"', r"did you mean linear\?"),
+        ("[Output]", r"did you mean output\?"),
+    ],
+)
+def test_a_slip_of_typing_is_named(folder, line, mend):
+    with pytest.raises(ValueError, match=mend):
+        load(folder, INPUT + FIT + line + "\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_another_encoding_is_named(folder, encoding):
+    (folder / "fitd.toml").write_text(INPUT + FIT + "# °C" * (encoding == "cp1252"), encoding)
+    with pytest.raises(ValueError, match="save the file as UTF-8, not as UTF-16"):
+        load_config(folder / "fitd.toml")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_odd_spaces_may_be_in_comments_or_spelt_out(folder, end):
+    text = INPUT + FIT + 'time = "t\\u00a0(s)"  # it\'s "60\u00a0s"\n'
+    assert load(folder, text.replace("\n", end)).fits["f"].time == "t\u00a0(s)"

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, Self, TypeVar
 import platformdirs
 from pydantic import model_validator
 
+from fitd.config_text import read_tables, with_mend
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Model
@@ -102,10 +102,7 @@ class Config:
 def load_config(path: Path) -> Config:
     """Raises OptionError with every fault that it finds."""
     path = path.absolute()
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise OptionError(f"{path} is not TOML in UTF-8: {error}") from None
+    tables = read_tables(path)
     faults = [
         f"[{name}] unknown section; {suggest(name, _SECTIONS)}" for name in tables if name not in _SECTIONS
     ]
@@ -114,7 +111,7 @@ def load_config(path: Path) -> Config:
         try:
             return parse(anchored(table, path.parent))
         except OptionError as error:
-            faults.extend(f"[{name}] {fault}" for fault in str(error).splitlines())
+            faults.extend(f"[{name}] {with_mend(fault, table)}" for fault in str(error).splitlines())
 
     def named(kind: str, parse: Callable[[Any], Section]) -> dict[str, Section]:
         group = tables.get(kind)
