@@ -20,6 +20,7 @@ from fitd.cli.arguments import (
     selection,
 )
 from fitd.cli.discovery import End, other_end
+from fitd.cli.line_protocol import points
 from fitd.cli.summary import one_line
 from fitd.cli.text import counted, json_line, warn
 
@@ -32,7 +33,11 @@ _TICK_SECONDS = 0.25
 def add_parser(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "watch", "show results as they come")
     add_selection(parser)
-    parser.add_argument("--json", action="store_true", help="print each whole result as a JSON line")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print each whole result as a JSON line")
+    form.add_argument(
+        "--line-protocol", action="store_true", help="print InfluxDB line protocol, for Grafana"
+    )
     parser.add_argument("--count", type=positive_integer, metavar="N", help="stop after N results")
     parser.add_argument("--seconds", type=positive_number, metavar="N", help="stop after N seconds")
     parser.add_argument("--connect", metavar="ENDPOINT", help="the daemon's output (default: ask the daemon)")
@@ -51,12 +56,12 @@ def _run(args: argparse.Namespace) -> int:
             if answers:
                 subscriber.catch_up(control)
             results = _results(subscriber, args.count or math.inf, args.seconds or math.inf)
-            if sys.stdout.isatty() and not args.json:
+            if sys.stdout.isatty() and not (args.json or args.line_protocol):
                 from fitd.cli.board import show_board
 
                 show_board(results, subscriber)
             else:
-                _print_lines(results, args.json)
+                _print_lines(results, args)
                 if subscriber.missed:
                     warn(f"fell behind and missed {counted(subscriber.missed, 'result')}")
     return 0
@@ -88,7 +93,10 @@ def _results(subscriber: "Subscriber", count: float, seconds: float) -> Iterator
         yield result
 
 
-def _print_lines(results: Iterator["Result | None"], as_json: bool) -> None:
-    for result in results:
-        if result is not None:
-            print(json_line(result) if as_json else one_line(result), flush=True)
+def _print_lines(results: Iterator["Result | None"], args: argparse.Namespace) -> None:
+    for result in filter(None, results):
+        if args.line_protocol:  # UTF-8 in any locale
+            sys.stdout.buffer.write("".join(f"{point}\n" for point in points(result)).encode())
+        else:
+            print(json_line(result) if args.json else one_line(result))
+        sys.stdout.flush()
