@@ -63,7 +63,12 @@ class Sensor(BaseSensor, _Runner):
     async def send(self, topic: str, payload: Payload) -> None:
         await self._perform(self._send(topic, payload))
 
-    async def wait_for_subscriber(self, topic: str | None = None, timeout: float | None = None) -> None:
+    async def send_frames(self, frames: list[bytes]) -> None:
+        await self._perform(self._send_frames(frames))
+
+    async def wait_for_subscriber(
+        self, topic: str | bytes | None = None, timeout: float | None = None
+    ) -> None:
         await self._perform(self._wait_for_subscriber(topic, Deadline(timeout)))
 
     async def close(self, flush: bool = True) -> bool:

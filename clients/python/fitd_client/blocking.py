@@ -35,7 +35,11 @@ class Sensor(BaseSensor):
         """Send a map of numbers or batches, or a list of such maps."""
         _run(self._send(topic, payload))
 
-    def wait_for_subscriber(self, topic: str | None = None, timeout: float | None = None) -> None:
+    def send_frames(self, frames: list[bytes]) -> None:
+        """Send a message that is already encoded."""
+        _run(self._send_frames(frames))
+
+    def wait_for_subscriber(self, topic: str | bytes | None = None, timeout: float | None = None) -> None:
         """Return once someone takes this topic, or any. "pub" drops what is sent before that."""
         _run(self._wait_for_subscriber(topic, Deadline(timeout)))
 

@@ -44,6 +44,7 @@ class BaseSensor:
         self._lossless = lossless
         self._sequence = sequence
         self._sent: dict[str, int] = {}
+        self._has_sent = False
         self._subscriptions: set[bytes] = set()
         self._link = Link(_SOCKETS[socket], client_keys(secret_key, server_key), linger)
         if self._publishes and lossless:
@@ -56,24 +57,27 @@ class BaseSensor:
         return self._link.endpoints
 
     def _send(self, topic: str, payload: Payload) -> Steps[None]:
-        self._link.check_open()
         if not isinstance(topic, str):
             raise TypeError(f"send takes a topic as text, then the payload; got a {type(topic).__name__}")
         number = self._sent.get(topic, 0)
-        frames = [topic.encode(), pack(self._numbered(payload, number))]
+        yield from self._send_frames([topic.encode(), pack(self._numbered(payload, number))])
+        self._sent[topic] = number + 1
+
+    def _send_frames(self, frames: list[bytes]) -> Steps[None]:
+        self._link.check_open()
         deadline = Deadline(self.timeout)
         while True:
             if self._publishes and not self._has_subscriber(frames[0]):
                 self._link.check_keys()
                 if self._lossless:
-                    yield from self._wait_for_subscriber(topic, deadline)
+                    yield from self._wait_for_subscriber(frames[0], deadline)
             if self._try_send(frames):
                 break
             self._link.check_keys(deadline.expired)
             if deadline.expired:
                 raise TimeoutError(f"the receiver on {self._link} took nothing for {self.timeout:g} s")
             yield self._room(deadline)
-        self._sent[topic] = number + 1
+        self._has_sent = True
 
     def _try_send(self, frames: list[bytes]) -> bool:
         try:
@@ -97,13 +101,13 @@ class BaseSensor:
             f"a payload is a map of fields, or a list of such maps; got a {type(payload).__name__}"
         )
 
-    def _wait_for_subscriber(self, topic: str | None, deadline: Deadline) -> Steps[None]:
+    def _wait_for_subscriber(self, topic: str | bytes | None, deadline: Deadline) -> Steps[None]:
         self._link.check_open()
         if not self._publishes:
             if not (yield from self._link.wait_for_peer(deadline)):
                 raise TimeoutError(f"no receiver came to {self._link}")
             return
-        while not self._has_subscriber(None if topic is None else topic.encode()):
+        while not self._has_subscriber(topic.encode() if isinstance(topic, str) else topic):
             self._link.check_keys(deadline.expired)
             if deadline.expired:
                 raise TimeoutError(self._no_subscriber(topic))
@@ -118,14 +122,15 @@ class BaseSensor:
                 self._subscriptions.discard(frames[0][1:])
         return any(topic is None or topic.startswith(prefix) for prefix in self._subscriptions)
 
-    def _no_subscriber(self, topic: str | None) -> str:
+    def _no_subscriber(self, topic: str | bytes | None) -> str:
+        topic = topic[:200].decode(errors="replace") if isinstance(topic, bytes) else topic
         if not self._subscriptions:
             return f"no subscriber came to {self._link}"
         wanted = ", ".join(repr(prefix.decode(errors="replace")) for prefix in sorted(self._subscriptions))
         return f"no subscriber on {self._link} takes the topic {topic!r}, only those that start with {wanted}"
 
     def _close(self, flush: bool) -> bool:
-        if flush and self._sent and not self._link.socket.closed:
+        if flush and self._has_sent and not self._link.socket.closed:
             try:
                 self._link.check_handshake()  # a refusal drops what is queued
             except BaseException:

@@ -1,6 +1,7 @@
 """The frames that fitd and its clients exchange."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PROTOCOL_VERSION = 1
+_ARRIVAL = re.compile(rb"fitd\.arrival=(\d{1,19})")
 
 
 def result_topic(fit: str, key: str) -> bytes:
@@ -80,3 +82,22 @@ def _packable_array(array: NDArray[Any]) -> object:
         b"shape": array.shape,
         b"data": array.tobytes(),
     }
+
+
+def stated_arrival(frames: Sequence[bytes]) -> int | None:
+    """The time of arrival in ns, if the third frame states one."""
+    if len(frames) < 3 or not (found := _ARRIVAL.fullmatch(frames[2])):
+        return None
+    return int(found[1])
+
+
+def with_arrival(frames: list[bytes], arrival_ns: int) -> list[bytes]:
+    """The same message, stating its arrival. An empty second frame then stands for none."""
+    if stated_arrival(frames) is not None or frames[1:2] == [b""]:
+        return frames
+    return [frames[0], frames[1] if frames[1:] else b"", b"fitd.arrival=%d" % arrival_ns, *frames[2:]]
+
+
+def topic_and_payload(frames: Sequence[bytes]) -> tuple[bytes, bytes]:
+    is_lone = len(frames) == 1 or (not frames[1] and stated_arrival(frames) is not None)
+    return (b"", frames[0]) if is_lone else (frames[0], frames[1])

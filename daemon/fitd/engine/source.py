@@ -11,7 +11,7 @@ import numpy as np
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Complaints, Outside
 from fitd.limits import Limits
-from fitd.samples.batch import Batch
+from fitd.samples.batch import Arrival, Batch
 from fitd.samples.payloads import SMALL_PAYLOAD, decode_all, explain_payload, guarded, is_rows, make_decoder
 from fitd.samples.sequence import Sequences
 from fitd.socket_options import Input
@@ -84,7 +84,7 @@ class Source:
         )
 
     @np.errstate(invalid="ignore", over="ignore")  # a signalling NaN or a long double is just a bad sample
-    def receive(self, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]) -> None:
+    def receive(self, topics: list[bytes], payloads: list[bytes], arrival: Arrival) -> None:
         self.counters["messages"] += len(payloads)
         self._heard = self._outside.now
         if self.options.framing == "space":
@@ -101,7 +101,7 @@ class Source:
             routes.setdefault(route, []).append(i)
         for route, chosen in routes.items():
             if route is not None:
-                self._deliver(route, [topics[i] for i in chosen], [payloads[i] for i in chosen], arrival)
+                self._deliver(route, *_some(chosen, topics, payloads, arrival))
             else:
                 self.counters["unrouted"] += len(chosen)
                 wanted = (
@@ -110,11 +110,11 @@ class Source:
                 )
                 self.complaints.add(topics[chosen[-1]], f"no fit reads this topic; they read {wanted}")
 
-    def _deliver(
-        self, route: bytes, topics: list[bytes], payloads: list[bytes], arrival: tuple[float, float]
-    ) -> None:
+    def _deliver(self, route: bytes, topics: list[bytes], payloads: list[bytes], arrival: Arrival) -> None:
         if (largest := max(map(len, payloads), default=0)) > self._max_bytes:
-            topics, payloads = self._without_oversized(topics, payloads)
+            topics, payloads, arrival = _some(
+                self._not_oversized(topics, payloads), topics, payloads, arrival
+            )
         values = decode_all(self._guarded if largest > SMALL_PAYLOAD else self._decoder, payloads)
         are_maps = set(map(type, values)) == {dict}
         field = self.options.sequence
@@ -137,9 +137,7 @@ class Source:
                 refused |= feed.fitting.ingest(share)
             self.counters["bad_messages"] += len(refused)
 
-    def _without_oversized(
-        self, topics: list[bytes], payloads: list[bytes]
-    ) -> tuple[list[bytes], list[bytes]]:
+    def _not_oversized(self, topics: list[bytes], payloads: list[bytes]) -> list[int]:
         kept = []
         for i, payload in enumerate(payloads):
             if len(payload) > self._max_bytes:
@@ -148,7 +146,7 @@ class Source:
                 )
             else:
                 kept.append(i)
-        return [topics[i] for i in kept], [payloads[i] for i in kept]
+        return kept
 
     def _sift(
         self,
@@ -156,7 +154,7 @@ class Source:
         payloads: list[bytes],
         values: list[Any],
         duplicates: set[int],
-        arrival: tuple[float, float],
+        arrival: Arrival,
     ) -> Batch:
         """Leave out what is malformed or repeated, and open arrays into their records."""
         records: list[dict[Any, Any]] = []
@@ -174,9 +172,10 @@ class Source:
                 has_arrays = True
             else:
                 self._refuse(topics[i], explain_payload(value, payloads[i], self.options.format))
-        return Batch(
-            records, [topics[i] for i in messages], messages if has_arrays else None, arrival, self._dtype
-        )
+        topics, _, own_arrival = _some(messages, topics, payloads, arrival)
+        if has_arrays:
+            return Batch(records, topics, messages, arrival, self._dtype)
+        return Batch(records, topics, None, own_arrival, self._dtype)
 
     def _refuse(self, topic: bytes, cause: str) -> None:
         self.counters["bad_messages"] += 1
@@ -184,7 +183,7 @@ class Source:
 
     def status(self) -> dict[str, Any]:
         return {
-            **self.options.model_dump(include={"bind", "connect", "socket", "format", "framing"}),
+            **self.options.model_dump(exclude={"insecure"}),
             "silent_for": None if self._heard is None else self._outside.now - self._heard,
             "counters": {name: self.counters[name] for name in COUNTERS},
             **self.complaints.status(),
@@ -192,6 +191,13 @@ class Source:
 
 
 _NOT_A_MAP: dict[Any, Any] = {}  # stands for an item of an array that is no record: a row with no fields
+
+
+def _some(
+    chosen: list[int], topics: list[bytes], payloads: list[bytes], arrival: Arrival
+) -> tuple[list[bytes], list[bytes], Arrival]:
+    times = arrival if isinstance(arrival, tuple) else [arrival[i] for i in chosen]
+    return [topics[i] for i in chosen], [payloads[i] for i in chosen], times
 
 
 def _split_at_space(topics: list[bytes], payloads: list[bytes]) -> tuple[list[bytes], list[bytes]]:

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fitd.numerics.compiler import Ints
+from fitd.numerics.compiler import Floats, Ints
 from fitd.samples.fields import Field, Record
 from fitd.samples.values import Column, Reading, read_column
+
+# On the wall clock: of the first and last message, or a list of each one's by its number.
+Arrival = tuple[float, float] | list[float]
 
 
 @dataclass(slots=True)
@@ -19,7 +22,7 @@ class Batch:
     records: Sequence[Record]
     topics: Sequence[bytes]  # one a record
     messages: Sequence[int] | None = None  # each record's message; None if each is a message of its own
-    arrival: Sequence[float] = (0.0, 0.0)  # on the wall clock: of each message, or of the first and last
+    arrival: Arrival = (0.0, 0.0)
     dtype: np.dtype[Any] | None = None  # of bare bytes
     _columns: dict[tuple[Field, Reading], Column] = field(default_factory=dict)
 
@@ -43,9 +46,18 @@ class Batch:
         mask = list(map(chosen.__contains__, self.topics))
         numbers = self.messages or range(len(mask))
         records, messages = list(compress(self.records, mask)), list(compress(numbers, mask))
-        first, last = self.arrival
-        arrival = first, first + (last - first) * (messages[-1] + 1) / (numbers[-1] + 1)
+        if isinstance(arrival := self.arrival, tuple):
+            first, last = arrival
+            arrival = first, first + (last - first) * (messages[-1] + 1) / (numbers[-1] + 1)
         return Batch(records, list(compress(self.topics, mask)), messages, arrival, self.dtype)
+
+    def arrivals(self) -> Floats:
+        """Of each record. Messages that were read in one go are stamped evenly across that moment."""
+        order = self.message_numbers()
+        if isinstance(self.arrival, list):
+            return np.array(self.arrival)[order]
+        first, last = self.arrival
+        return first + (last - first) / (int(order[-1]) + 1) * order
 
     def message_of(self, record: int) -> int:
         return record if self.messages is None else self.messages[record]

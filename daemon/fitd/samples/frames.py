@@ -118,9 +118,8 @@ class Framer:
             places.append(place)
         topics, messages = [batch.topics[i] for i in places], [batch.message_of(i) for i in places]
         is_plain = batch.messages is None and not refused
-        arrival = batch.arrival if is_plain else (batch.arrival[0], batch.arrival[-1])
         return Frames(
-            Batch(heads, topics, None if is_plain else messages, arrival, batch.dtype), found, refused
+            Batch(heads, topics, None if is_plain else messages, batch.arrival, batch.dtype), found, refused
         )
 
     def _gather(self, batch: Batch, refused: dict[int, str]) -> Iterator[tuple[int, Floats | None]]:

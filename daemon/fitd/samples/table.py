@@ -59,7 +59,8 @@ class Tabulator:
     ) -> Table:
         """`labels` are the batches of the `by` field, which must match the others in length."""
         if len(batch.records) == 1 and self._is_plain and not (labels or inputs):
-            if table := self._tabulate_lone(batch.records[0], batch.arrival[0]):
+            arrival = batch.arrival[batch.message_of(0) if isinstance(batch.arrival, list) else 0]
+            if table := self._tabulate_lone(batch.records[0], arrival):
                 return table
         times = batch.column(self._time, self._time_reading) if self._time else None
         refused: dict[int, str] = {}
@@ -149,7 +150,7 @@ class Tabulator:
         """Give each record a time, or refuse it."""
         timings = np.full(len(batch.records), ONE_TIME) if self._options.sample_rate else None
         if times is None or self._time is None:
-            return Column(_arrivals(batch), {}, {}), timings
+            return Column(batch.arrivals(), {}, {}), timings
         limit = math.inf if self._options.time_unit else MAX_PLAIN_SECONDS
         if timings is not None:
             timings[list(times.batches)] = OWN_TIMES
@@ -189,7 +190,7 @@ class Tabulator:
             unusable = ~(np.abs(seconds) < limit)
             stamps = np.full(len(rows), math.nan)
             if not self._uses_time:
-                spread.fill(stamps, Column(_arrivals(batch), {}, {}))
+                spread.fill(stamps, Column(batch.arrivals(), {}, {}))
             seconds[unusable], rows[unusable, TIME_LOW] = stamps[unusable], 0
 
     def explain(self, batch: Batch, record: int, row: Floats) -> str:
@@ -262,15 +263,6 @@ def _measure(count: int, sized: list[tuple[str, dict[int, Any]]], refused: dict[
 def blank_missing(values: Floats, missing: list[float]) -> None:
     with np.errstate(over="ignore"):  # a sender of float32 has only the nearest one
         values[np.isin(values, [*missing, *np.array(missing, np.float32)])] = math.nan
-
-
-def _arrivals(batch: Batch) -> Floats:
-    """Messages that were read in one go are stamped evenly across that moment."""
-    if len(batch.arrival) == len(batch.records) and batch.messages is None:
-        return np.array(batch.arrival)
-    first, last = batch.arrival
-    order = batch.message_numbers()
-    return first + (last - first) / (int(order[-1]) + 1) * order
 
 
 def _too_large(seconds: float) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 import zmq
 
 from fitd.service.sockets import Socket
+from fitd_client.wire import stated_arrival, topic_and_payload
 
 _MOST_MESSAGES = 2048
 _MOST_BYTES = 4 * 2**20
@@ -23,11 +24,12 @@ class Drain:
         arguments = handle, int(zmq.RCVMORE), ctypes.byref(flag), ctypes.byref(size)
         self._ask, self._more = partial(_libzmq.zmq_getsockopt, *arguments), flag
 
-    def __call__(self) -> tuple[list[bytes], list[bytes], bool]:
-        """Topics, payloads, and whether it stopped before the socket was empty."""
+    def __call__(self) -> tuple[list[bytes], list[bytes], dict[int, float], bool]:
+        """Topics, payloads, the arrivals that messages state, and whether it stopped before the socket was empty."""
         receive, ask, more, no_wait = self._receive, self._ask, self._more, int(zmq.DONTWAIT)
         topics: list[bytes] = []
         payloads: list[bytes] = []
+        stated: dict[int, float] = {}
         size = 0
         try:
             for _ in range(_MOST_MESSAGES):
@@ -36,14 +38,20 @@ class Drain:
                 if more:
                     topic, payload = payload, receive(no_wait)
                     ask()
-                    while more:
-                        receive(no_wait)
+                    if more:
+                        frames = topic, payload, receive(no_wait)
                         ask()
+                        while more:
+                            receive(no_wait)
+                            ask()
+                        if (arrival_ns := stated_arrival(frames)) is not None:
+                            stated[len(topics)] = arrival_ns / 1e9
+                            topic, payload = topic_and_payload(frames)
                 topics.append(topic)
                 payloads.append(payload)
                 size += len(payload)
                 if size > _MOST_BYTES:
                     break
         except zmq.Again:
-            return topics, payloads, False
-        return topics, payloads, True
+            return topics, payloads, stated, False
+        return topics, payloads, stated, True

@@ -106,10 +106,12 @@ class Pump:
     def _read(self) -> None:
         for name in list(self._readable):
             inlet, first = self._inlets[name], time.time()
-            topics, payloads, more = inlet.drain()
+            topics, payloads, stated, more = inlet.drain()
             self._engine.outside.now = now = time.monotonic()
             inlet.behind_since = (inlet.behind_since or now) if more else None
             if not more:
                 self._readable.discard(name)
             if payloads:
-                self._engine.sources[name].receive(topics, payloads, (first, time.time()))
+                last = time.time()
+                arrival = [stated.get(i, last) for i in range(len(payloads))] if stated else (first, last)
+                self._engine.sources[name].receive(topics, payloads, arrival)
