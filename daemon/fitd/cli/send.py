@@ -40,6 +40,13 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from fitd.cli.replay import replay
+    from fitd.files.recording import is_recording
+
+    return replay(args) if is_recording(args.file) else _send_table(args)
+
+
+def _send_table(args: argparse.Namespace) -> int:
     from fitd.files import CsvTable
 
     table = CsvTable(args.file, read_options(args))
