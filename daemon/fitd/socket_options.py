@@ -67,7 +67,8 @@ Endpoints = Annotated[
 
 class Listening(Options):
     bind: Endpoints = []  # noqa: RUF012 (pydantic copies defaults)
-    """Endpoints to listen on."""
+    """Endpoints to listen on. Unset: none for an input, tcp://127.0.0.1:5556 for an output that doesn't
+    connect, and for control an ipc socket for its owner alone."""
     insecure: bool = False
     """Allow listening beyond this machine with no keys, where anyone who can reach the port is let in."""
     secret_key: SecretKey = Field(default=None, exclude=True)
@@ -129,15 +130,15 @@ class Output(Listening):
 
 class Input(Output):
     socket: Literal["sub", "pull"] = "sub"
-    """With "pull", senders wait when fitd is behind, and nothing is lost."""
+    """With "sub", a publisher drops messages if fitd falls far behind. With "pull", senders wait."""
     format: Literal["msgpack", "json", "raw"] = "msgpack"
     """How payloads are encoded."""
     framing: Literal["frames", "space"] = "frames"
     """With "space", a message is the one frame `topic payload`."""
     dtype: Annotated[str, AfterValidator(lambda name: numeric_dtype(name).str)] | None = None
-    """The type of the numbers in bare bytes, such as "float32"."""
+    """The numpy type of the numbers in bare bytes, such as "float32" or ">i2"."""
     columns: list[Name] = []  # noqa: RUF012
-    """The names of a raw payload's interleaved channels."""
+    """The names of a raw payload's interleaved channels. Each payload holds whole rows."""
     sequence: Name = "seq"
     """The field that numbers each topic's messages."""
 

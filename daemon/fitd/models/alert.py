@@ -18,7 +18,9 @@ _GROWTH = 8
 
 class Alert(Options):
     above: float | None = None
+    """The upper limit of the fitted value. Give this, `below` or both."""
     below: float | None = None
+    """The lower limit of the fitted value."""
     within: Seconds
     """How soon the limit must come for `alerting` to be true."""
 

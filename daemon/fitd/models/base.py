@@ -69,13 +69,13 @@ class Model(SampleOptions, WindowOptions, ABC):
     """All options of a fit. Each model adds its own."""
 
     model: str
-    """The kind of fit."""
+    """The kind of fit, such as "polynomial" or "spline"."""
     min_samples: Annotated[int, Bounds(ge=1)] | None = None
-    """Stay warming_up below this. Unset: one more than there are parameters."""
+    """Stay warming_up with fewer samples than this. Unset: one more than there are parameters."""
     min_span: SpanOption | None = None
     """Stay warming_up until the samples span this duration, or this much of x if it is a number."""
     max_rate: Positive | None = None
-    """The most results a second for a key."""
+    """The most results a second for a key. The newest state always goes out in the end."""
     fields: list[str] | None = None
     """The model's fields to publish. Unset: all."""
     stale_after: Seconds | None = None

@@ -25,7 +25,7 @@ class Harmonic(Trend):
     harmonics: Annotated[int, Bounds(ge=1, le=_MOST_WAVES)] = 1
     """Waves for each period: itself, its half, its third and so on."""
     degree: Annotated[int, Bounds(ge=0, le=20)] = 0
-    """Of the trend."""
+    """The degree of the polynomial trend. 0 is a constant."""
 
     @model_validator(mode="after")
     def _check_waves(self) -> Self:

@@ -27,7 +27,7 @@ class _Flat(WithPose):
     sigma: Sigma | Annotated[list[_AxisSigma], Bounds(min_length=2, max_length=3)] | None = None  # type: ignore[assignment]
     """The known standard deviation of a point, or a list of each axis's own: fields or numbers."""
     loss: Loss = "squared"
-    """What to minimise: "squared", "huber", "tukey" or "l1"."""
+    """What to minimise. Lines and planes take only "squared", "huber", "tukey" and "l1"."""
 
     @property
     def _sigmas(self) -> tuple[str | float, ...]:

@@ -13,7 +13,7 @@ from fitd.samples.options import Name
 
 class Linear(Regression):
     x: Name | Annotated[list[Name], Bounds(min_length=1, max_length=128)]
-    """The input fields."""
+    """The input fields or expressions, up to 128. Each is a term."""
     intercept: bool = True
     """Fit a constant, which comes first."""
 

@@ -27,9 +27,9 @@ _LINEAR_OPTIONS = ("ridge", "tikhonov", "method", "x_sigma", "exact_intercept")
 
 class Nonlinear(WithCoefficients):
     origin: Origin | None = None
-    """Where x counts from: a number, or "latest" for the newest sample's."""
+    """Where x counts from. Unset: "latest", the newest sample's x, for a sinusoid in time; else 0."""
     loss: Literal["squared"] = "squared"
-    """What is summed over the residuals."""
+    """What to minimise. A nonlinear fit has only least squares."""
 
     @field_validator("loss", mode="before")
     @classmethod

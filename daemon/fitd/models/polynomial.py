@@ -21,7 +21,7 @@ class Polynomial(Trend):
     degree: Degree | Literal["auto"] = 1
     """The highest power of x. With "auto", an information criterion chooses it for each result."""
     max_degree: Degree = 5
-    """For "auto". `coef` always has this length plus one."""
+    """The highest degree that "auto" may choose. `coef` always has this length plus one."""
     basis: Literal["power", "chebyshev", "legendre"] = "power"
     """The polynomials that the coefficients multiply."""
     domain: Annotated[list[float], Bounds(min_length=2, max_length=2)] | None = None

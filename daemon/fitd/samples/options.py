@@ -33,7 +33,7 @@ class SampleOptions(Options):
     topic: str = ""
     """Read the messages whose topic starts with this. Each distinct topic is a key with its own state."""
     input: str | list[str] | None = None
-    """Read only from this input, or these."""
+    """Read only from this input, or these. Unset: all."""
     by: Name | None = None
     """A field that splits a topic into the keys topic/value."""
     time: Name = "t"
@@ -43,11 +43,11 @@ class SampleOptions(Options):
     sample_rate: Positive | None = None
     """Samples a second, in a batch that has one time or none."""
     weight: Name | None = None
-    """A field of relative inverse variances. The noise level is estimated."""
+    """A field of relative inverse variances: w in Σ w·r². The noise level is estimated."""
     sigma: Sigma | None = None
     """The known standard deviation of a sample: a field or a number."""
     missing: list[float] = Field(default_factory=list)
-    """Values that stand for no reading."""
+    """Values that stand for no reading, such as [-200]."""
     when: Name | None = None
     """An expression. Rows where it is false are passed over."""
     join: dict[str, Join] = Field(default_factory=dict)

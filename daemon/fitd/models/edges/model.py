@@ -37,7 +37,7 @@ class Edges(WithPose):
     points: Name | Annotated[list[Name], Bounds(min_length=2, max_length=2)] | None = None
     """Edge points in any order: the two coordinate fields, or one N×2 field."""
     ranges: Name | None = None
-    """The field that holds a scan's ranges, in beam order."""
+    """In place of `points`: the field that holds a scan's ranges, in beam order."""
     angle_min: float | Name = "angle_min"
     """The first beam's angle in radians: a number or a field."""
     angle_increment: float | Name = "angle_increment"

@@ -19,7 +19,7 @@ class Spline(WithResponse):
     x: Name | None = None
     """The input field. Unset: time, in seconds."""
     degree: Literal[1, 2, 3] = 3
-    """Of each piece."""
+    """The degree of each piece."""
     smoothing: Literal["auto"] | Annotated[float, Bounds(ge=0, le=1e100)] | None = None
     """λ in Σ w·r² + λ∫s″²; 0 interpolates. Unset: "auto", or 0 where the other options allow nothing else."""
     ends: Literal["natural", "not-a-knot"] | Annotated[list[float], Bounds(min_length=2, max_length=2)] = (
@@ -27,7 +27,7 @@ class Spline(WithResponse):
     )
     """For an interpolating cubic. Two numbers are its first and last slopes."""
     knots: Seconds | Annotated[list[float], Bounds(min_length=1, max_length=100_000)] | None = None
-    """A spacing, or a list. Unset: a knot at every sample."""
+    """Where pieces meet: a spacing, as a number or a duration, or a list. Unset: at every sample."""
 
     @model_validator(mode="after")
     def _check_spline(self) -> Self:
