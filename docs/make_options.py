@@ -60,7 +60,9 @@ def _sections() -> Iterator[str]:
     yield "## Sections\n"
     yield _table("`[input.NAME]`", Input, [Listening], "Also the options of [every socket](#every-socket).")
     yield _table("`[output]`", Output, [Listening], "Also the options of [every socket](#every-socket).")
-    yield _table("Every socket", Listening, [], "For inputs, `[output]` and `[control]`. See [security](security.md).")
+    yield _table(
+        "Every socket", Listening, [], "For inputs, `[output]` and `[control]`. See [security](security.md)."
+    )
     yield _table("`[state]`", State, [], "See [checkpoints](operations.md#checkpoints).")
     yield _table("`[metrics]`", Metrics, [], "See [metrics](operations.md#metrics).")
     yield _table("`[limits]`", Limits, [], "See [limits](operations.md#limits).")
@@ -73,10 +75,14 @@ def _sections() -> Iterator[str]:
     yield "## Each model\n"
     for name, model in MODELS.items():
         if issubclass(model, WithPenalty):
-            yield _table(f"`{name}`", model, [WithPenalty], "Also those of [linear regressions](#linear-regressions).")
+            yield _table(
+                f"`{name}`", model, [WithPenalty], "Also those of [linear regressions](#linear-regressions)."
+            )
         else:
             yield _table(f"`{name}`", model, [Model])
-    yield _table("Linear regressions", WithPenalty, [Model], "See [models](models.md) and [losses](losses.md).")
+    yield _table(
+        "Linear regressions", WithPenalty, [Model], "See [models](models.md) and [losses](losses.md)."
+    )
 
 
 def _table(title: str, options: type[Options], shown: Iterable[type[Options]], note: str = "") -> str:
@@ -127,7 +133,10 @@ def _kind(annotation: Any) -> str:
 def _bounds(notes: Iterable[Any]) -> str:
     limits = [limit for note in notes for limit in getattr(note, "metadata", [note])]
     return ", ".join(
-        f"{sign} {getattr(limit, name):g}" for limit in limits for name, sign in _BOUNDS.items() if hasattr(limit, name)
+        f"{sign} {getattr(limit, name):g}"
+        for limit in limits
+        for name, sign in _BOUNDS.items()
+        if hasattr(limit, name)
     )
 
 
