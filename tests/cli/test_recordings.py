@@ -165,3 +165,19 @@ def test_refusals_touch_no_file(fitd, live, folder):
     assert path.read_text() == "precious"
     assert "nothing came" in fitd("record", path, "--connect", where, "--force", "--seconds", 0.01).err
     assert list(Recording(path)) == []
+
+
+def test_a_sender_that_needs_keys_is_named(fitd, folder):
+    public, secret = zmq.curve_keypair()
+    where, path = f"ipc://{folder}/s", folder / "r"
+    with zmq.Context() as context, context.socket(zmq.PUB) as sender:
+        sender.curve_publickey, sender.curve_secretkey, sender.curve_server = public, secret, True
+        sender.bind(where)
+        ran = fitd("record", path, "--connect", where, "--seconds", 1)
+    assert ran.code == 1
+    assert "needs keys" in ran.err
+
+
+def test_listening_beyond_this_machine_needs_a_flag(fitd, folder, monkeypatch):
+    monkeypatch.setattr("fitd.cli.listening.open_link", None)  # so that a failure here binds nothing
+    assert "--insecure" in fitd("record", folder / "r", "--bind", "tcp://*:*").err

@@ -72,6 +72,8 @@ def _run(args: argparse.Namespace) -> int:
                 raise
             kept = f"; its first {counted(count, 'message')} can be read" if count else ""
             raise OSError(f"can't write {args.file}: {error.strerror}{kept}") from None
+        for link in [] if count else links.values():
+            link.check_keys(giving_up=True)
     print(f"recorded {counted(count, 'message')} in {printable(args.file)}")
     if not count:
         warn("nothing came: is a sender running there, with that kind of socket and those topics?")
