@@ -1,4 +1,4 @@
-"""`fitd demo`: simulated sensors, the real daemon and a live view."""
+"""`fitd demo`: simulated sensors, the real daemon, and live views in the terminal and the browser."""
 
 import argparse
 import math

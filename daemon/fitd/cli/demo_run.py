@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import signal
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -35,12 +38,14 @@ def run_demo(seconds: float) -> None:
         _clean_exit_on_signals(),
         TemporaryDirectory(prefix="fitd-demo-") as name,
         _Daemon(Path(name)) as daemon,
+        _dashboard(daemon.endpoint("control")) as address_line,
     ):
         daemon.wait_until_ready()
         steps = _simulate(daemon, seconds)
         if sys.stdout.isatty():
-            _show_live(steps, daemon.endpoint("control"))
+            _show_live(steps, daemon.endpoint("control"), address_line)
         else:
+            print(address_line, flush=True)
             _show_lines(steps)
 
 
@@ -54,6 +59,34 @@ def _clean_exit_on_signals() -> Iterator[None]:
     finally:
         for number, handler in zip(numbers, previous, strict=True):
             signal.signal(number, handler)
+
+
+def _stop(process: "subprocess.Popen[Any]") -> None:
+    process.terminate()
+    try:
+        process.wait(_STOP_SECONDS)
+    except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def _dashboard(control: str) -> Iterator[str]:
+    """Yields the line that gives its address, or that says why there is none."""
+    command = [sys.executable, "-m", "fitd", "dashboard", "--control", control]
+    with subprocess.Popen(
+        command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True, env=_without_keys()
+    ) as process:
+        try:
+            assert process.stdout
+            yield process.stdout.readline().rstrip()
+        finally:
+            _stop(process)
+
+
+def _without_keys() -> dict[str, str]:
+    """The user's key for another daemon would be tried on the demo's plain sockets."""
+    return {name: value for name, value in os.environ.items() if name != "FITD_SERVER_KEY"}
 
 
 class _Daemon:
@@ -74,18 +107,11 @@ class _Daemon:
         config.write_text(f"{sockets}[state]\nenabled = false\n{FITS}", encoding="utf-8")
         with self._log.open("w") as log:
             command = [sys.executable, "-m", "fitd", "run", str(config)]
-            self._process = subprocess.Popen(
-                command, cwd=self._folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            self._process = subprocess.Popen(command, cwd=self._folder, stdin=DEVNULL, stdout=log, stderr=log)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._process.terminate()
-        try:
-            self._process.wait(_STOP_SECONDS)
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
-            self._process.kill()
-            self._process.wait()
+        _stop(self._process)
 
     def check_alive(self) -> None:
         if self._process.poll() is not None:
@@ -155,7 +181,7 @@ def _print_lines(latest: Latest) -> None:
         print(f"t={result.t:.1f}", fit, result.status, *parts, sep="  ", flush=True)
 
 
-def _show_live(steps: Iterator[Latest], control: str) -> None:
+def _show_live(steps: Iterator[Latest], control: str, address_line: str) -> None:
     footer = Text(
         "± is one standard error, so a fit is within 2 σ of the truth 19 times in 20.\n"
         f"Ctrl-C ends the demo. Meanwhile, try in another terminal:\n  fitd status --control {control}",
@@ -164,7 +190,7 @@ def _show_live(steps: Iterator[Latest], control: str) -> None:
     with Live(console=Console(), auto_refresh=False) as live:
         for latest in steps:
             panels = [part for fit in sorted(latest) for part in _panel(latest[fit])]
-            live.update(Group(Text(), *panels, footer), refresh=True)
+            live.update(Group(Text(f"\n{address_line}\n", "bold cyan"), *panels, footer), refresh=True)
 
 
 def _panel(result: Result) -> list[RenderableType]:
