@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 
 EPOCH = 1_800_000_000
+OTHER_SITE = "http://panel.example:3000"
 MARKUP = "<img src=x onerror=alert(1)><a href='/x'>&amp;</a>%{y}"
 FITS = {
     "polynomial": {"model": "polynomial", "degree": 2, "y": "temp", "window": 300},

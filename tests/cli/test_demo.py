@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
@@ -40,9 +41,11 @@ def test_the_fits_find_the_truth(folder):
     assert_nothing_is_left(demo, folder)
 
 
-def test_sigterm_cleans_up(folder):
+def test_it_serves_a_dashboard_and_sigterm_cleans_up(folder):
     with start_demo(folder) as demo:
-        demo.stdout.readline()
+        address = re.fullmatch(r"Dashboard: (\S+)\n", demo.stdout.readline())[1]
+        with build_opener(ProxyHandler({})).open(address + "stream") as stream:
+            assert any(b'"key":"thermometer"' in line for line in stream)
         demo.send_signal(signal.SIGTERM)
         demo.communicate()
     assert_nothing_is_left(demo, folder)

@@ -1,6 +1,8 @@
 """Keep a store in step with a daemon that may come, go and come back."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -15,6 +17,7 @@ _HEARTBEAT_SECONDS = 1.0
 _READ_SECONDS = 0.05
 _HISTORY_SECONDS = 0.2
 _CATCH_UP_SECONDS = 120  # `get` may have thousands of windows to fit
+_RESYNC_SECONDS = 30  # at least, between two that stalls cause
 _RESULTS_A_TURN = 2000
 
 
@@ -52,6 +55,7 @@ class Follower:
         self._subscription: asyncio.Task[None] | None = None
         self._subscribed_to: tuple[str, Keywords] | None = None
         self._caught_up = False
+        self._stalls, self._resynced = 0, -math.inf
 
     def state(self) -> dict[str, Any]:
         return {"connected": self._problem is None, "problem": self._problem, "run": self._run}
@@ -92,12 +96,23 @@ class Follower:
         status = await self._heartbeat.status()
         self.fits = status["fits"]
         source = status["run"], self._find_output(status, self._heartbeat.endpoint)
-        if source != self._subscribed_to:
+        stalls = status["output"]["stalls"]
+        if source != self._subscribed_to or self._is_resync_due(stalls):
+            if source != self._subscribed_to:
+                self._problem = "catching up with the daemon"
             await self._unsubscribe()
-            self._problem = self._problem or "catching up with the daemon"
+            self._stalls = stalls
             self._subscribed_to, self._subscription = source, asyncio.create_task(self._subscribe(*source))
         elif self._caught_up:
             self._problem = None
+
+    def _is_resync_due(self, stalls: int) -> bool:
+        """A stall means that some subscriber missed results. If it was this one, a quiet key would stay wrong."""
+        now = time.monotonic()
+        if not self._caught_up or stalls == self._stalls or now < self._resynced + _RESYNC_SECONDS:
+            return False
+        self._resynced = now
+        return True
 
     async def _note_loss(self, problem: str) -> None:
         if problem != self._problem:

@@ -23,7 +23,10 @@ def _coefficients(result: Fields) -> list[Parameter]:
     coef = result.get("coef") or []
     names = result.get("names") or [f"c{j}" for j in range(len(coef))]
     errors = result.get("stderr") or [None] * len(coef)
-    return [Parameter(*each) for each in zip(names, coef, errors, strict=False)]
+    return [
+        Parameter("constant" if name == "1" else name, value, error)
+        for name, value, error in zip(names, coef, errors, strict=False)
+    ]
 
 
 def _spline(result: Fields) -> list[Parameter]:

@@ -16,7 +16,7 @@ from fitd_dashboard.view import drawing
 _SAMPLES = 1000
 _LISTED_KEYS = 50
 _FIT_FIELDS = ("model", "topic", "window", "keys", "stale_keys", "paused_keys", "troubled_keys", "counters")
-_UNSHOWN = ("local", "breaks", "coef")  # long in a spline, and drawn by now
+_UNSHOWN = ("local", "breaks", "coef", "cov")  # they can be long, and are drawn by now
 
 
 class Routes:
@@ -79,6 +79,8 @@ class Routes:
             view = {"samples": await self._follower.samples(entry.name, _SAMPLES)}
             entry = self._store.find(entry.name) or entry
             view |= drawing(entry.result(), view["samples"])
+            if len(view["samples"].get("x_names", ())) > 1:  # such a fit is drawn over time
+                del view["samples"]["x"]
         except (OSError, ValueError) as error:
             view = {"samples": None, "complaint": str(error)}
         result = entry.result()

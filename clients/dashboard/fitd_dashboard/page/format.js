@@ -17,7 +17,7 @@ const minus = (text) => text.replaceAll("-", "−");
 export function estimate(value, stderr) {
   if (!value || !stderr || stderr < Math.abs(value) * 1e-12) return [number(value, 6), ""];
   const place = Math.floor(Math.log10(stderr)) - 1;
-  if (place >= -6 && place <= 0 && Math.abs(value) < 1e10) {
+  if (place >= -8 && place <= 0 && Math.abs(value) < 1e10) {
     return [minus(value.toFixed(-place)), `± ${stderr.toFixed(-place)}`];
   }
   const digits = Math.floor(Math.log10(Math.abs(value))) - place + 1;

@@ -1,7 +1,6 @@
 // Figures of lines, planes and edges, at equal aspect.
 
-import { residualFigure } from "./curves.js";
-import { axis, colour, dots, stroke } from "./plot.js";
+import { axis, colour, dots, residualAxis, stroke } from "./plot.js";
 
 const LOOKS = {
   tracking: () => ({}),
@@ -14,7 +13,9 @@ export function geometryFigures(view) {
   const fit = samples.points[0].length === 3 ? inSpace(view) : inPlane(view);
   if (!residuals) return { fit };
   const x = along ?? residuals.map((_, i) => i + 1);
-  return { fit, residual: residualFigure(x, residuals, axis(along ? "along the line" : "point"), "distance") };
+  const xaxis = axis(along ? "along the line" : "point");
+  const layout = { xaxis, yaxis: residualAxis("distance"), margin: { l: 58, r: 8, t: 12, b: 22 } };
+  return { fit, residual: { traces: [dots("distance", { x, y: residuals })], layout } };
 }
 
 // A null point lifts the pen.
@@ -30,7 +31,7 @@ function inPlane({ samples, result }) {
     const ends = lines.filter((line) => line.state === state).flatMap((line) => [...line.endpoints, null]);
     if (ends.length) traces.push(stroke(state, coordinates(ends, "xy"), look()));
   }
-  traces.push(...(lines.length ? [labels(lines)] : []));
+  if (lines.length) traces.push(labels(lines));
   const layout = { xaxis: axis("x"), yaxis: axis("y", { scaleanchor: "x" }), showlegend: true };
   return { traces, layout };
 }
@@ -55,7 +56,7 @@ function labels(lines) {
 
 function inSpace({ samples, result, patch }) {
   const solid = { type: "scatter3d", hoverinfo: "x+y+z" };
-  const marker = { size: 2, color: colour("sample") };
+  const marker = { size: 1.6, color: colour("sample"), opacity: 0.55 };
   const traces = [{ ...dots("points", coordinates(samples.points, "xyz")), ...solid, marker }];
   if (result.endpoints) traces.push({ ...stroke("fit", coordinates(result.endpoints, "xyz"), { width: 6 }), ...solid });
   if (patch) {
@@ -63,11 +64,11 @@ function inSpace({ samples, result, patch }) {
     const look = { color: colour("fit"), opacity: 0.3, hoverinfo: "skip", showlegend: true };
     traces.push({ name: "fit", type: "mesh3d", ...coordinates(patch, "xyz"), ...triangles, ...look });
   }
-  const scene = { ...cube([...samples.points, ...(patch ?? [])]), aspectmode: "cube", camera: { eye: EYE } };
+  const scene = { ...cube([...samples.points, ...(patch ?? [])]), aspectmode: "cube", camera: camera() };
   return { traces, layout: { scene, showlegend: true, margin: { l: 0, r: 0, t: 28, b: 0 } } };
 }
 
-const EYE = { x: 1.35, y: -1.6, z: 0.75 };
+const camera = () => ({ eye: { x: 1.2, y: -1.6, z: 0.6 }, center: { x: 0, y: 0, z: -0.17 } });
 
 // Equal ranges, as a box that hugged a level plane would have no height.
 function cube(points) {

@@ -11,6 +11,15 @@ export function showList({ fits, states }, { search, status }, selected) {
   const isFiltered = Boolean(search.trim() || status);
   const rows = fits.filter((fit) => fit.total || !isFiltered).flatMap((fit) => fitRows(fit, selected));
   fill(byId("fits"), rows.length || !isFiltered ? rows : [element("p", {}, "No key matches.")]);
+  const current = byId("fits").querySelector("[aria-current]");
+  if (current && current.hash !== revealed) reveal(current);
+}
+
+let revealed = null; // only once, as the user may scroll away
+
+function reveal(link) {
+  revealed = link.hash;
+  link.scrollIntoView({ block: "nearest" });
 }
 
 function stateButton(state, total, isPressed) {

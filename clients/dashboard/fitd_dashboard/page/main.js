@@ -24,7 +24,7 @@ function address(path, parameters) {
 
 function showLink(daemon) {
   const isLive = Boolean(daemon?.connected);
-  const problem = daemon ? `No daemon: ${daemon.problem}.` : "The dashboard's server doesn't answer.";
+  const problem = daemon ? `Not connected: ${daemon.problem}.` : "The dashboard's server doesn't answer.";
   document.body.classList.toggle("offline", !isLive);
   byId("link").dataset.state = isLive ? "ok" : "lost";
   say("link", isLive ? "live" : "offline");
@@ -49,6 +49,7 @@ async function onView(answer) {
     return;
   }
   const view = answer.body;
+  if (selection().key === undefined) location.replace(linkTo(view.result.fit, view.result.key));
   const isSameKey = shown?.result.fit === view.result.fit && shown.result.key === view.result.key;
   // A lost daemon has no samples to give, so the last ones stay.
   if (isSameKey && !view.samples && shown.samples && view.result.run === shown.result.run) {

@@ -21,15 +21,19 @@ export function translucent(name, alpha) {
 export const plain = (text) => text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 export function axis(title, more = {}) {
-  const rule = colour("rule");
   return {
-    title: { text: plain(title), standoff: 6 },
-    gridcolor: rule,
+    ...(title && { title: { text: plain(title), standoff: 8 } }),
+    ticklabelstandoff: 4,
+    gridcolor: colour("rule"),
     zeroline: false,
     automargin: true,
     exponentformat: "e",
     ...more,
   };
+}
+
+export function residualAxis(title) {
+  return axis(title, { zeroline: true, zerolinecolor: colour("fit"), nticks: 5, rangemode: "tozero" });
 }
 
 // An x axis, and `place`, which puts values on it.

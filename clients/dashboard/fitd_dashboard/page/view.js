@@ -29,7 +29,7 @@ export async function showView(view) {
   const hasSamples = (samples?.points ?? samples?.y)?.length > 0;
   const figures = !hasSamples ? {} : samples.points ? geometryFigures(view) : curveFigures(view);
   const subject = JSON.stringify([result.fit, result.key]);
-  byId("fit-plot").classList.toggle("tall", !figures.residual || Boolean(figures.fit.layout.scene));
+  byId("fit-plot").classList.toggle("alone", !figures.residual);
   say("no-samples", hasSamples ? "" : (view.complaint ?? "No samples to show yet."));
   await Promise.all([
     draw(byId("fit-plot"), figures.fit, subject),
