@@ -11,6 +11,7 @@ def rig():
     """A daemon with every model fitted. Tests add keys of their own under `any/` and `brief/`."""
     others = {
         "any": {**LINE, "topic": "any/"},
+        "fading": {"model": "polynomial", "topic": "fading", "x": "x", "y": "y", "half_life": 10},
         "brief": {**LINE, "topic": "brief/", "stale_after": "300ms"},
         "markup": {
             "model": "linear",

@@ -60,7 +60,7 @@ def traces(page):
     drawn = """() => {
         const {data, layout} = document.getElementById("fit-plot");
         const wanted = JSON.stringify([...new URLSearchParams(location.hash.slice(1)).values()]);
-        return layout?.uirevision === wanted && data.map(({name, x, y}) => [name ?? "labels", {x, y}]);
+        return layout?.uirevision === wanted && data.filter(({name}) => name).map(({name, x, y}) => [name, {x, y}]);
     }"""
     return dict(page.wait_for_function(drawn).json_value())
 
@@ -73,7 +73,7 @@ def test_each_model_is_drawn(page, board, fit):
         assert drawn.keys() == CURVE
         assert drawn["samples"]["y"] == samples["y"]
     else:
-        assert drawn.keys() == ({"points", "tracking", "labels"} if fit == "edges" else {"points", "fit"})
+        assert drawn.keys() == ({"points", "tracking"} if fit == "edges" else {"points", "fit"})
         assert drawn["points"]["y"] == [point[1] for point in samples["points"]]
     expect(page.locator("#estimates")).to_contain_text("value" if fit == "spline" else "±")
     expect(page.locator("nav [aria-current]")).to_have_attribute("href", f"#fit={fit}&key=rig")

@@ -61,6 +61,13 @@ def test_distances_agree_with_the_singular_values(board, fit, across):
     assert np.linalg.norm(view["residuals"]) == pytest.approx(np.linalg.norm(least))
 
 
+def test_samples_that_have_faded_are_not_drawn(rig, board):
+    rig.send("fading", {"x": list(range(3000)), "y": [0, 1] * 1500})
+    view = board.until(lambda view: "curve" in view, "view", fit="fading")
+    assert view["samples"]["x"] == list(range(3000 - 58, 3000))  # until the weight is e⁻⁴
+    assert view["curve"]["x"][0] == 3000 - 58
+
+
 def test_the_stream_gives_a_snapshot_then_updates(rig, board):
     rig.send("any/streamed", {"x": 1, "y": 1})
     board.until(lambda answer: answer["total"], "results", key="any/streamed")

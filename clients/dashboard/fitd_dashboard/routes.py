@@ -11,9 +11,10 @@ from fitd_dashboard.parameters import parameters
 from fitd_dashboard.query import CHOICE, Query, json_response
 from fitd_dashboard.store import Choice, Entry
 from fitd_dashboard.stream import stream
-from fitd_dashboard.view import drawing
+from fitd_dashboard.view import drawing, unfaded
 
 _SAMPLES = 1000
+_UNTHINNED = 100_000  # the daemon holds far fewer for a fit that fades
 _LISTED_KEYS = 50
 _FIT_FIELDS = ("model", "topic", "window", "keys", "stale_keys", "paused_keys", "troubled_keys", "counters")
 _UNSHOWN = ("local", "breaks", "coef", "cov")  # they can be long, and are drawn by now
@@ -76,7 +77,7 @@ class Routes:
         entry = self._one(Query(request, "fit", "key").choice())
         view: dict[str, Any]
         try:
-            view = {"samples": await self._follower.samples(entry.name, _SAMPLES)}
+            view = {"samples": await self._samples_to_draw(entry)}
             entry = self._store.find(entry.name) or entry
             view |= drawing(entry.result(), view["samples"])
             if len(view["samples"].get("x_names", ())) > 1:  # such a fit is drawn over time
@@ -93,6 +94,12 @@ class Routes:
             parameters=parameters(result),
             result={name: value for name, value in result.items() if name not in _UNSHOWN},
         )
+
+    async def _samples_to_draw(self, entry: Entry) -> dict[str, Any]:
+        if not (self._about(entry.name.fit)["window"] or "").startswith(("half-life", "forgetting")):
+            return await self._follower.samples(entry.name, _SAMPLES)
+        held = await self._follower.samples(entry.name, _UNTHINNED)
+        return unfaded(held, entry.result().get("n_eff"), _SAMPLES)
 
     def _about(self, name: str) -> dict[str, Any]:
         fit = self._follower.fits.get(name, {})

@@ -1,5 +1,6 @@
 """What the page draws for one key: the fit, evaluated where its samples are."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,15 @@ from fitd_dashboard.parameters import Fields
 _LEVEL = 0.95
 _CURVE_POINTS, _MOST_CURVE_POINTS, _POINTS_A_CYCLE = 300, 3000, 24
 _MOST_CYCLES = 40  # more would merge into a block of ink
+_FADED_AFTER = 2  # times n_eff samples, where the weight is down to e⁻⁴
+
+
+def unfaded(samples: Fields, n_eff: float | None, most: int) -> dict[str, Any]:
+    """Those that still count under forgetting. Older ones would make a good fit look bad."""
+    count = math.ceil(_FADED_AFTER * n_eff) if n_eff else most
+    step = math.ceil(min(count, len(samples["t"])) / most) or 1
+    lists = samples.keys() & {"t", "x", "y", "points"}
+    return {**samples, **{name: samples[name][-count:][::-step][::-1] for name in lists}}
 
 
 def drawing(result: Fields, samples: Fields) -> dict[str, Any]:

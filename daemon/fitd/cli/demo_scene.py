@@ -9,9 +9,9 @@ FITS = """
 [fit.drift]
 topic = "thermometer"
 model = "polynomial"
-degree = 2
+degree = 3
 y = "temp"
-half_life = "1s"
+window = "10s"
 
 [fit.edge]
 topic = "scanner"
@@ -27,12 +27,12 @@ pose = ["x", "y", "heading"]
 """
 
 TITLES = {
-    "drift": "A drifting thermometer: a quadratic in time, with a half-life of 1 s",
+    "drift": "A drifting thermometer: a cubic in time, over the last 10 s",
     "edge": "A moving edge: the line nearest to each scan of 60 points",
     "room": "A robot circling in a room: each wall that its lidar sees, and where it is",
 }
 
-_DRIFT_PERIOD = 240  # seconds; slow enough that a quadratic follows it within the noise
+_DRIFT_PERIOD = 40  # seconds; slow enough that a cubic follows it within the noise
 _TEMPERATURE_NOISE = 0.2
 _POINT_NOISE = 0.01
 _BEAMS = np.linspace(-0.75 * math.pi, 0.75 * math.pi, 271)
@@ -50,7 +50,7 @@ class Scene:
 
     def messages(self, start: float, end: float) -> dict[str, dict[str, Any]]:
         """What each topic measured after `start` and up to `end`."""
-        times = np.linspace(start, end, 6)[1:]
+        times = np.linspace(start, end, 3)[1:]
         temperatures = [_temperature(t)[0] for t in times] + self._random.normal(
             0, _TEMPERATURE_NOISE, len(times)
         )
@@ -100,7 +100,7 @@ def truth(fit: str, t: float) -> dict[str, float]:
 def _temperature(t: float) -> tuple[float, float]:
     """The value and its rate."""
     omega = 2 * math.pi / _DRIFT_PERIOD
-    return 20 + 8 * math.sin(omega * t), 8 * omega * math.cos(omega * t)
+    return 20 + 3 * math.sin(omega * t), 3 * omega * math.cos(omega * t)
 
 
 def _edge(t: float) -> tuple[float, float]:

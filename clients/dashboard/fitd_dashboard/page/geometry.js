@@ -32,8 +32,23 @@ function inPlane({ samples, result }) {
     if (ends.length) traces.push(stroke(state, coordinates(ends, "xy"), look()));
   }
   if (lines.length) traces.push(labels(lines));
+  traces.push(recentExtent(samples.points, result));
   const layout = { xaxis: axis("x"), yaxis: axis("y", { scaleanchor: "x" }), showlegend: true };
   return { traces, layout };
+}
+
+const FRAMES_IN_VIEW = 60;
+let recent = { subject: null, corners: [] };
+
+// Unseen corners of the latest frames, so that a moving scene moves within axes that stay put.
+function recentExtent(points, { fit, key }) {
+  const subject = JSON.stringify([fit, key]);
+  const { x, y } = coordinates(points, "xy");
+  const corners = [Math.min, Math.max].map((end) => [end(...x), end(...y)]);
+  const earlier = subject === recent.subject ? recent.corners : [];
+  recent = { subject, corners: [...earlier, ...corners].slice(-2 * FRAMES_IN_VIEW) };
+  const unseen = { mode: "markers", marker: { opacity: 0 }, hoverinfo: "skip", showlegend: false };
+  return { ...coordinates(recent.corners, "xy"), ...unseen };
 }
 
 function labels(lines) {
@@ -68,7 +83,10 @@ function inSpace({ samples, result, patch }) {
   return { traces, layout: { scene, showlegend: true, margin: { l: 0, r: 0, t: 28, b: 0 } } };
 }
 
-const camera = () => ({ eye: { x: 1.2, y: -1.6, z: 0.6 }, center: { x: 0, y: 0, z: -0.17 } });
+function camera() {
+  const far = innerWidth < 700 ? 1.2 : 1; // or a narrow plot loses its labels
+  return { eye: { x: 1.2 * far, y: -1.6 * far, z: 0.6 * far }, center: { x: 0, y: 0, z: -0.17 } };
+}
 
 // Equal ranges, as a box that hugged a level plane would have no height.
 function cube(points) {

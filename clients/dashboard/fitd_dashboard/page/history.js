@@ -22,20 +22,8 @@ function figure(t, { name, values, stderr }) {
     layout: {
       title,
       xaxis: axis("", { type: scale.type, nticks: 5, tickangle: 0, ticksuffix: scale.type === "date" ? "" : " s" }),
-      yaxis: axis("", { nticks: 4, range: settledRange(values, stderr) }),
+      yaxis: axis("", { nticks: 4 }),
       margin: { l: 40, r: 8, t: 26, b: 20 },
     },
   };
-}
-
-// The first estimates of a young fit are wild, and would flatten all that follow.
-function settledRange(values, stderr) {
-  const errors = stderr.filter((error) => error !== null).sort((a, b) => a - b);
-  const usual = errors[errors.length >> 1];
-  const isSettled = (i) => stderr[i] <= 3 * usual || i > values.length / 2;
-  const settled = values.filter((value, i) => value !== null && isSettled(i));
-  if (!usual || !settled.length) return undefined;
-  const [low, high] = [Math.min(...settled), Math.max(...settled)];
-  const room = 3 * usual + 0.05 * (high - low);
-  return high + room > low - room ? [low - room, high + room] : undefined;
 }

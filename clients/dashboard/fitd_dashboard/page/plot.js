@@ -103,7 +103,7 @@ export async function draw(target, figure, subject) {
       margin: { l: 58, r: 8, t: 28, b: 22 },
       showlegend: false,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "reversed" },
-      modebar: { bgcolor: colour("card"), color: colour("muted"), activecolor: colour("fit") },
+      modebar: { orientation: "v", bgcolor: colour("card"), color: colour("muted"), activecolor: colour("fit") },
       ...figure.layout,
     },
     CONFIG,
