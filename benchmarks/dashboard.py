@@ -83,7 +83,7 @@ def daemon_rate(window, keys, count, waits=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=2_000_000)
+    parser.add_argument("--messages", type=int, default=5_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     print_head("Keys", "Window", "Alone", "With a dashboard", "Cost", "The list takes", "A key's view takes")

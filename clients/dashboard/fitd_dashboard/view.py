@@ -11,7 +11,7 @@ from fitd_dashboard.parameters import Fields
 
 _LEVEL = 0.95
 _CURVE_POINTS, _MOST_CURVE_POINTS, _POINTS_A_CYCLE = 300, 3000, 24
-_MOST_CYCLES = 40  # more would merge into a block of ink
+_MOST_CYCLES = 20  # more would merge into a block of ink
 _FADED_AFTER = 2  # times n_eff samples, where the weight is down to e⁻⁴
 
 

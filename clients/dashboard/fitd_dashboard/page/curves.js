@@ -3,7 +3,7 @@
 import { axis, band, dots, numberScale, residualAxis, stroke, timeScale } from "./plot.js";
 
 export function curveFigures({ samples, curve, fitted, residuals }) {
-  const { scale, x } = abscissa(samples);
+  const { scale, x } = abscissa(samples, curve);
   const fit = curve ?? fitted;
   const along = curve ? scale.place(curve.x) : x;
   const traces = [
@@ -24,9 +24,9 @@ export function curveFigures({ samples, curve, fitted, residuals }) {
   return { fit: { traces, layout } };
 }
 
-function abscissa({ t, x, x_names, x_is_time }) {
+function abscissa({ t, x, x_names, x_is_time }, curve) {
   if (x_names.length === 1) {
-    const scale = x_is_time ? timeScale(x) : numberScale(x_names[0]);
+    const scale = x_is_time ? timeScale(curve?.x ?? x) : numberScale(x_names[0]);
     return { scale, x: scale.place(x) };
   }
   // A batch that came with one time would pile up on it.
