@@ -16,7 +16,7 @@ function figure(t, { name, values, stderr }) {
   const scale = timeScale(t);
   const x = scale.place(t);
   const edge = (side) => values.map((value, i) => (value === null || stderr[i] === null ? null : value + side * stderr[i]));
-  const ticks = scale.type === "date" ? { nticks: 3 } : { nticks: 5, ticksuffix: " s" };
+  const ticks = scale.type === "date" ? { nticks: 3 } : { nticks: 4, ticksuffix: " s" };
   const title = { text: plain(name), x: 0, xref: "paper", font: { size: 12, color: colour("text") } };
   return {
     traces: [band("", x, [edge(-2), edge(2)], 0.18), stroke("", { x, y: values }, { width: 1.6 })],
