@@ -89,3 +89,10 @@ def test_finds_the_daemons_input_and_loses_nothing(fitd, daemon, folder, monkeyp
     result = json.loads(fitd("get", "--json").out)
     assert result["n"] == 20_000
     assert result["coef"] == pytest.approx([1, 2])
+
+
+def test_gathers_columns_joins_times_and_sets_fields(send):
+    flags = ["--gather", "ranges=r0..r1", "--set", "a=-1.5", "--time", "y", "--time", "m"]
+    done = send("y,m,r0,r1\n2024,2,0.5,\n", *flags)
+    fields = {"y": 2024, "m": 2, "t": "2024-02-01T00:00:00", "ranges": [0.5, None], "a": -1.5}
+    assert done.messages == [("oven", fields)]

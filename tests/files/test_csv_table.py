@@ -1,15 +1,37 @@
+import gzip
+import os
 import re
 import tracemalloc
+from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
-from fitd.files import CsvTable, ReadOptions
+from fitd.files import ReadOptions, open_table
 
 CLEAN = "time,temp (C)\n2024-01-31 08:00:00,20.5\n2024-02-01 13:30:00,-1234.25\n"
 ROWS = [
-    {"time": "2024-01-31T08:00:00", "temp (C)": 20.5},
-    {"time": "2024-02-01T13:30:00", "temp (C)": -1234.25},
+    {"time": np.datetime64("2024-01-31T08:00:00"), "temp (C)": 20.5},
+    {"time": np.datetime64("2024-02-01T13:30:00"), "temp (C)": -1234.25},
 ]
+
+
+def plain(values):
+    cells = values if values.dtype.kind == "M" else values.tolist()
+    return [None if cell != cell else cell for cell in cells]
+
+
+def rows_of(table):
+    chunks = ({name: plain(values) for name, values in chunk.items()} for chunk in table.chunks())
+    return [
+        dict(zip(chunk, row, strict=True)) for chunk in chunks for row in zip(*chunk.values(), strict=True)
+    ]
+
+
+def count(table):
+    return sum(len(chunk[table.names[0]]) for chunk in table.chunks())
 
 
 @pytest.fixture
@@ -17,7 +39,7 @@ def table(tmp_path):
     def table(content, **options):
         path = tmp_path / "log.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return CsvTable(path, ReadOptions(**options))
+        return open_table(path, ReadOptions(**options))
 
     return table
 
@@ -26,7 +48,7 @@ def table(tmp_path):
 def read(table):
     def read(content, **options):
         opened = table(content, **options)
-        return [dict(zip(opened.names, row, strict=True)) for row in opened.rows()]
+        return rows_of(opened)
 
     return read
 
@@ -103,7 +125,6 @@ def test_other_layouts(read, content, options, rows):
     [
         ("", {}, "is empty"),
         ("t,y\n", {}, "no rows"),
-        ("0,1\n2,3\n", {}, "--columns"),
         ("0,1\n2,3\n", {"columns": ["t"], "separator": ","}, "--columns names 1 columns, but line 1 has 2"),
         ("t,y\n0,1,5\n1,2,5\n", {}, "Decimal commas between commas need quotes"),
         ("t,y\n0,1\n1,2,5\n2,3\n3,4\n", {}, "line 3 has 3 cell(s), but the header has 2"),
@@ -162,19 +183,19 @@ def test_an_unsettled_decimal_mark_needs_the_flag(column):
         ("31-Jan-24", "2024-01-31"),
         ("January 31, 2024", "2024-01-31"),
         ("Wed Jan 31 08:05:09 2024", "2024-01-31T08:05:09"),
-        ("Wed, 31 Jan 2024 08:05:09 GMT", "2024-01-31T08:05:09+00:00"),
-        ("2024-01-31T08:05:09.123456789Z", "2024-01-31T08:05:09.123456789+00:00"),
-        ("2024-01-31 08:05:09 -0330", "2024-01-31T08:05:09-03:30"),
-        ("2024-01-31 08:05 UTC+2", "2024-01-31T08:05:00+02:00"),
+        ("Wed, 31 Jan 2024 08:05:09 GMT", "2024-01-31T08:05:09"),
+        ("2024-01-31T08:05:09.123456789Z", "2024-01-31T08:05:09.123456789"),
+        ("2024-01-31 08:05:09 -0330", "2024-01-31T11:35:09"),
+        ("2024-01-31 08:05 UTC+2", "2024-01-31T06:05:00"),
     ],
 )
 def test_date_spellings(column, cell, iso):
-    assert column(cell) == [iso]
+    assert column(cell) == [np.datetime64(iso)]
 
 
 def test_a_later_row_settles_the_date_order(column):
-    assert column(*["01/02/2024"] * 500, "13/02/2024")[0] == "2024-02-01"
-    assert column("01/02/2024", "01/13/2024")[0] == "2024-01-02"
+    assert column(*["01/02/2024"] * 500, "13/02/2024")[0] == np.datetime64("2024-02-01")
+    assert column("01/02/2024", "01/13/2024")[0] == np.datetime64("2024-01-02")
 
 
 @pytest.mark.parametrize(
@@ -193,24 +214,24 @@ def test_dates_are_never_guessed(column, cells, complaint):
 
 
 def test_flags_settle_dates(column):
-    assert column("01/02/2024", date_order="mdy") == ["2024-01-02"]
-    assert column("20240131_0805", date_format="%Y%m%d_%H%M") == ["2024-01-31T08:05:00"]
-    assert column("45322.75", serial_dates=["v"]) == ["2024-01-31T18:00:00"]
+    assert column("01/02/2024", date_order="mdy") == [np.datetime64("2024-01-02")]
+    assert column("20240131_0805", date_format="%Y%m%d_%H%M") == [np.datetime64("2024-01-31T08:05:00")]
+    assert column("45322.75", serial_dates=["v"]) == [np.datetime64("2024-01-31T18:00:00")]
 
 
 def test_notes_tell_what_was_left_out(table):
     opened = table("Log\ndate,y\n45322,1 V\n# off\n45323,oops\n45324,3 V\n45325,4 V\n", skip_bad_rows=True)
-    assert opened.check() == 3
+    assert count(opened) == 3
     notes = "\n".join(opened.notes())
     for part in ("from line 1", "1 comment", "1 bad row(s). The first: line 5", "'V'", "--serial-dates"):
         assert part in notes
 
 
 def test_memory_does_not_grow_with_the_file(table):
-    content = ("t,y\n" + f"1,{'x' * 200}\n" * 20_000).encode()
+    content = ("t,y\n" + f"1,{'x' * 200}\n" * 200_000).encode()
     tracemalloc.start()
     try:
-        assert table(content).check() == 20_000
+        assert count(table(content)) == 200_000
         assert tracemalloc.get_traced_memory()[1] < len(content)
     finally:
         tracemalloc.stop()
@@ -219,13 +240,68 @@ def test_memory_does_not_grow_with_the_file(table):
 @pytest.mark.parametrize(
     ("name", "rows", "first"),
     [
-        ("machine_temperature.csv", 22695, ["2013-12-02T21:15:00", 73.96732207]),
+        ("machine_temperature.csv", 22695, [np.datetime64("2013-12-02T21:15:00"), 73.96732207]),
         ("gas_furnace.csv", 296, [-0.109, 53.8]),
         ("imu.csv", 13514, [0, 0.01644619]),
     ],
 )
 def test_real_files(data_dir, name, rows, first):
-    opened = CsvTable(data_dir / name)
-    assert next(opened.rows())[:2] == first
-    assert opened.check() == rows
+    opened = open_table(data_dir / name, ReadOptions())
+    assert [values[0] for values in next(opened.chunks()).values()][:2] == first
+    assert count(opened) == rows
     assert opened.notes() == []
+
+
+@pytest.mark.parametrize("late", ["oops", "0,5", "2024-01-31"])
+def test_a_late_change_names_its_line(read, late):
+    with pytest.raises(ValueError, match=f"line 200004, column 'y': '{late}' is not a number"):
+        read("t;y\n# on\n\n" + "1000;0.25\n" * 200_000 + f"1;{late}\n")
+
+
+def test_ranges_joined_times_and_other_cases(table):
+    opened = table("Y,M,D,Day,Clock,r0,r1,junk\n2024,2,29,31.01.2024,08:05:09,1,2,3\n")
+    (chunk,) = opened.chunks({"a": ["y", "m", "d"], "b": ["day", "clock"], "r": "R0..r1"})
+    assert (chunk["a"][0], chunk["b"][0]) == (
+        np.datetime64("2024-02-29"),
+        np.datetime64("2024-01-31T08:05:09"),
+    )
+    assert chunk["r"].tolist() == [[1, 2]]
+
+
+def test_json_lines_with_types_that_change(read):
+    text = '{"t":1700000000123456789,"a":{"x":0.1},"y":NaN}\n\n{"t":2,"y":1}\n{"t":3,"y":"2.5"}\n'
+    rows = read(text, format="jsonl")
+    assert rows[0] == {"t": 1700000000123456789, "a": {"x": 0.1}, "y": None}
+    assert [row["y"] for row in rows] == [None, 1, 2.5]
+    with pytest.raises(ValueError, match="line 5"):
+        read(text + "{oops\n", format="jsonl")
+
+
+def test_parquet_and_gzip(tmp_path):
+    parquet.write_table(pa.table({"imu": [{"x": 0.5}], "ns": [2**60 + 1]}), tmp_path / "a.parquet")
+    (chunk,) = open_table(tmp_path / "a.parquet", ReadOptions()).chunks({"x": "imu.x", "ns": "ns"})
+    assert (chunk["x"].tolist(), chunk["ns"].tolist()) == ([0.5], [2**60 + 1])
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert rows_of(open_table(tmp_path / "a.csv.gz", ReadOptions())) == ROWS
+
+
+def test_a_live_pipe_gives_rows_before_it_ends():
+    reader, writer = os.pipe()
+    os.write(writer, b"t,y\n0,1\n")
+    chunks = open_table(Path(f"/dev/fd/{reader}"), ReadOptions()).chunks()
+    assert next(chunks)["y"].tolist() == [1]
+    os.write(writer, b"1,2.5\n")
+    os.close(writer)
+    assert [chunk["y"].tolist() for chunk in chunks] == [[2.5]]
+    os.close(reader)
+
+
+def test_real_files_of_other_shapes(data_dir):
+    for path in (data_dir / "nist").glob("*.dat"):
+        rows = rows_of(open_table(path, ReadOptions()))
+        assert [list(row.values()) for row in rows] == np.loadtxt(path, skiprows=60).tolist()
+    rows = rows_of(open_table(path := data_dir / "co2_weekly_mlo.txt", ReadOptions()))
+    assert [list(row.values()) for row in rows] == np.loadtxt(path).tolist()
+    assert count(open_table(data_dir / "lidar_freiburg079.csv", ReadOptions())) == 800
+    chunk = next(open_table(data_dir / "mains.wav", ReadOptions()).chunks())
+    assert (list(chunk), chunk["t"][400]) == (["t", "v"], 1)

@@ -55,7 +55,7 @@ def _add_predict(subparsers: Subparsers) -> None:
 
 
 def _point(text: str) -> float | list[float]:
-    from fitd.files.dates import epoch_seconds
+    from fitd.files.days import epoch_seconds
 
     values = []
     for part in text.split(","):

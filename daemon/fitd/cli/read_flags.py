@@ -18,6 +18,7 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "reading the file", "An error names the one that a file needs."
     ).add_argument
+    add("--format", choices=("csv", "jsonl", "parquet", "wav"), help="(default: by its extension, else csv)")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
     add("--separator", type=_separator, metavar="CHAR", help="one character, `tab` or `space`")
     add("--header-line", type=positive_integer, metavar="N", help="the line with the column names")

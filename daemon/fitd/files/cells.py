@@ -1,46 +1,66 @@
-"""What kind of thing a cell or a column holds."""
+"""What kind of thing a cell or a column of text holds."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
-from fitd.files.dates import is_date, parse_formatted_date
-from fitd.files.numbers import is_number, split_unit
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fitd.files import dates, days, numbers
 from fitd.files.options import ReadOptions
 from fitd.files.records import SPREADSHEET_ERRORS
 
 Kind = Literal["empty", "number", "date", "text"]
 
-_EMPTY = frozenset(
-    ["", "-", "--", "–", "—", "?", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NAN", "NaT", "<NA>"]
-).union(["null", "NULL", "None"], SPREADSHEET_ERRORS)
+NO_VALUE = (
+    *("", "-", "--", "–", "—", "?", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NAN", "NaT", "<NA>"),
+    *("null", "NULL", "None", *SPREADSHEET_ERRORS),
+)
 
 
-def is_empty(cell: str, options: ReadOptions) -> bool:
-    return cell in _EMPTY or cell in options.empty
+def trimmed(cells: pa.Array, empty: Sequence[str]) -> pa.Array:
+    """Without surrounding space, and null for each spelling of "no value"."""
+    cells = pc.utf8_trim_whitespace(cells)
+    is_empty = pc.is_in(cells, pa.array(empty, pa.string()))
+    return pc.if_else(is_empty, None, cells) if is_empty.true_count else cells
 
 
-def cell_kind(cell: str, options: ReadOptions) -> Kind:
-    if is_empty(cell, options):
-        return "empty"
-    if options.date_format and _has_format(cell, options.date_format):
-        return "date"
-    if is_date(cell):
-        return "date"
-    return "number" if is_number(split_unit(cell)[0]) else "text"
+class Look(NamedTuple):
+    kind: Kind
+    unit: str = ""
+    mark: str = ""  # the decimal mark that the cell proves
 
 
-def column_kind(cells: Iterable[str], options: ReadOptions) -> Kind:
-    """That of most cells. Text loses a tie, so that a stray word is reported."""
-    counts = Counter(cell_kind(cell, options) for cell in cells)
-    kinds: tuple[Kind, ...] = ("number", "date", "text")
-    most = max(kinds, key=counts.__getitem__)
-    return most if counts[most] else "empty"
+class Survey:
+    """Looks at samples of cells, many at once since each call has a price, and remembers them."""
 
+    def __init__(self, options: ReadOptions) -> None:
+        self.empty = (*NO_VALUE, *options.empty)
+        self._date_format = options.date_format
+        self._known = dict.fromkeys(self.empty, Look("empty"))
 
-def _has_format(cell: str, date_format: str) -> bool:
-    try:
-        parse_formatted_date(cell, date_format)
-    except ValueError:
-        return False
-    return True
+    def learn(self, cells: Iterable[str]) -> None:
+        if new := list(set(cells).difference(self._known)):
+            bare, units = numbers.split_units(pa.array(new, pa.string()))
+            for cell, unit, point, comma in zip(new, units.to_pylist(), *numbers.readable(bare), strict=True):
+                if days.is_date(cell) or (self._date_format and dates.formatted(cell, self._date_format)):
+                    self._known[cell] = Look("date")
+                elif point or comma:
+                    self._known[cell] = Look("number", unit, "" if point == comma else "." if point else ",")
+                else:
+                    self._known[cell] = Look("text")
+
+    def looks(self, cells: Sequence[str]) -> list[Look]:
+        self.learn(cells)
+        return [self._known[cell] for cell in cells]
+
+    def kinds(self, cells: Sequence[str]) -> list[Kind]:
+        return [look.kind for look in self.looks(cells)]
+
+    def column_kind(self, cells: Sequence[str]) -> Kind:
+        """That of most cells. Text loses a tie, so that a stray word is reported."""
+        counts = Counter(self.kinds(cells))
+        kinds: tuple[Kind, ...] = ("number", "date", "text")
+        most = max(kinds, key=counts.__getitem__)
+        return most if counts[most] else "empty"

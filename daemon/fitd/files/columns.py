@@ -1,95 +1,143 @@
-"""Turn a column's text into values, looking further down the file where one cell is not enough."""
+"""Turn a column's cells into a numpy array. Its first values settle what it holds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from itertools import islice
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fitd.files import dates, numbers
-from fitd.files.cells import Kind, cell_kind, column_kind, is_empty
-from fitd.files.options import AmbiguousError, Cell, ReadOptions
+from fitd.files.cells import Kind, Survey, trimmed
+from fitd.files.clues import Clues
+from fitd.files.options import ReadOptions
+from fitd.files.source import Array, Batch, refuse, to_mask, to_numpy, to_objects
 
-SAMPLE_CELLS = 200  # enough of a column to tell its kind
-
-Rows = Callable[[], Iterator[list[str]]]  # each call starts at the top
-
-
-class DecimalMark:
-    """The mark that the file's other numbers show, for those like 1.234 that do not."""
-
-    def __init__(self, rows: Rows, separator: str, options: ReadOptions) -> None:
-        self._rows = rows
-        self._separator = separator
-        self._options = options
-
-    @cached_property
-    def _shown(self) -> set[str]:
-        rows = self._rows()
-        while block := list(islice(rows, SAMPLE_CELLS)):
-            if marks := {mark for row in block for cell in row if (mark := numbers.decimal_mark(cell))}:
-                return marks
-        return set()
-
-    def of(self, cell: str) -> str:
-        if self._options.decimal:
-            return self._options.decimal
-        if len(self._shown) == 1:
-            return next(iter(self._shown))
-        # Spreadsheets that group thousands with points separate with semicolons or tabs.
-        if not self._shown and "." in cell and self._separator not in ";\t":
-            return "."
-        raise AmbiguousError("could have decimals or thousands: give --decimal point or --decimal comma")
+_SAMPLE_CELLS = 200  # enough of a column to tell its kind
 
 
 class Column:
-    def __init__(
-        self, name: str, index: int, sample: list[str], rows: Rows, mark: DecimalMark, options: ReadOptions
-    ) -> None:
-        """`sample` holds the column's first cells that are not empty."""
+    def __init__(self, name: str, options: ReadOptions, survey: Survey, clues: Clues, *, typed: bool) -> None:
+        """In a `typed` format, digits in quotes are meant as text."""
         self.name = name
-        self.index = index
-        self.kind: Kind = "text" if name in options.text else column_kind(sample, options)
-        units = Counter(numbers.split_unit(cell)[1] for cell in sample if self.kind == "number")
-        self.unit = units.most_common(1)[0][0] if units else ""
-        self._sample = sample
-        self._rows = rows
-        self._mark = mark
         self._options = options
+        self._survey = survey
+        self._clues = clues
+        self._typed = typed
         self._serial = name in options.serial_dates
+        self._kind: Kind = "text" if name in options.text else "empty"
+        self._sample: list[str] = []
+        self._unit = ""
+        self._mark = options.decimal
+        self._date_order = options.date_order
+        self._untidy = bool(options.empty)  # whether cells have needed trimming
 
-    def read(self, cell: str) -> Cell:
-        """Raises a ValueError whose text goes on from the cell's."""
-        if self.kind == "text":  # "NA" can be a name
-            return None if not cell or cell in self._options.empty else cell
-        if is_empty(cell, self._options):
-            return None
-        if self.kind == "date":
-            if self._options.date_format:
-                return dates.parse_formatted_date(cell, self._options.date_format)
-            return dates.parse_date(cell, lambda: self._date_order)
-        text = cell.removesuffix(self.unit).rstrip() if self.unit else cell
-        number = numbers.parse_number(text, lambda: self._mark.of(cell))
-        return dates.from_serial(float(number)) if self._serial else number
+    def read(self, batch: Batch) -> Array:
+        cells = _simplified(batch.columns[self.name])
+        if self._kind == "empty":
+            self._settle(cells)
+        if self._kind == "text":  # "NA" can be a name
+            is_text = pa.types.is_string(cells.type)
+            return to_numpy(trimmed(cells, ["", *self._options.empty])) if is_text else to_objects(cells)
+        if self._kind == "empty":
+            return np.full(len(cells), np.nan)
+        values = self._parse(cells, batch) if pa.types.is_string(cells.type) else self._convert(cells)
+        return dates.from_serial(values) if self._serial and self._kind == "number" else values
 
-    @property
-    def may_be_serial_dates(self) -> bool:
-        """First or named like a date, with numbers that a spreadsheet would show as 1982 to 2064."""
-        placed = self.index == 0 or any(word in self.name.lower() for word in ("date", "timestamp"))
-        days = (cell.replace(",", ".").partition(".")[0] for cell in self._sample)
-        in_range = all(len(day) == 5 and "30000" <= day < "60000" for day in days)
-        return self.kind == "number" and not self._serial and placed and in_range
+    def notes(self, *, first: bool) -> list[str]:
+        notes = []
+        if self._unit:
+            notes.append(f"dropped the unit {self._unit!r} from column {self.name!r} (--text keeps it)")
+        # First or named like a date, with numbers that a spreadsheet would show as 1982 to 2064.
+        placed = first or any(word in self.name.lower() for word in ("date", "timestamp"))
+        days = [cell.replace(",", ".").partition(".")[0] for cell in self._sample]
+        in_range = days and all(len(day) == 5 and "30000" <= day < "60000" for day in days)
+        if self._kind == "number" and not self._serial and placed and in_range:
+            notes.append(f"if {self.name!r} holds a spreadsheet's day numbers, name it in --serial-dates")
+        return notes
 
-    @cached_property
-    def _date_order(self) -> str:
-        if self._options.date_order:
-            return self._options.date_order
-        orders = {"dmy", "mdy", "ymd"}
-        cells = (row[self.index] for row in self._rows())
-        for cell in (cell for cell in cells if cell_kind(cell, self._options) == "date"):
-            # With points, nobody puts the month first.
-            possible = dates.possible_orders(cell) - ({"mdy"} if "." in cell[:3] else set())
-            orders = orders & possible or orders
-            if len(orders) == 1:
-                return orders.pop()
-        choices = " or ".join(f"--date-order {order}" for order in sorted(orders))
-        raise AmbiguousError(f"could be more than one date, and no other row settles it: give {choices}")
+    def _settle(self, cells: pa.Array) -> None:
+        if not pa.types.is_string(cells.type):
+            self._kind = _kind_of(cells)
+            return
+        self._sample = trimmed(cells, self._survey.empty).drop_null()[:_SAMPLE_CELLS].to_pylist()
+        self._kind = self._survey.column_kind(self._sample)
+        if self._kind == "number" and self._typed and not self._serial:
+            self._kind = "text"
+        if self._kind == "number":
+            looks = [look for look in self._survey.looks(self._sample) if look.kind == "number"]
+            self._unit = _commonest(look.unit for look in looks)
+            self._mark = self._mark or _commonest(look.mark for look in looks if look.mark)
+
+    def _convert(self, cells: pa.Array) -> Array:
+        if _kind_of(cells) != self._kind:
+            refuse(to_mask(cells.is_valid()), f"is not a {self._kind}")
+            return np.full(len(cells), None, float if self._kind == "number" else "datetime64[ns]")
+        return numbers.to_numbers(cells) if self._kind == "number" else dates.in_nanoseconds(to_numpy(cells))
+
+    def _parse(self, cells: pa.Array, batch: Batch) -> Array:
+        """Rewrites the cells only as far as it takes for Arrow to read them."""
+        if not self._untidy and not self._unit:
+            with suppress(pa.ArrowInvalid):
+                return self._cast(cells, batch)
+            self._untidy = True
+        cells = trimmed(cells, self._survey.empty)
+        if self._unit:
+            cells = numbers.without_unit(cells, self._unit)
+        with suppress(pa.ArrowInvalid):
+            return self._cast(cells, batch)
+        if self._kind == "number":
+            return self._respelled(cells)
+        if self._options.date_format:
+            return dates.from_format(cells, self._options.date_format)
+        return dates.from_text(cells, lambda rows: self._order(batch, rows))
+
+    def _cast(self, cells: pa.Array, batch: Batch) -> Array:
+        if self._kind == "date":
+            if self._options.date_format:  # which overrules what looks like ISO 8601
+                raise pa.ArrowInvalid
+            dates.from_iso(cells[:_SAMPLE_CELLS])  # failing on a whole block is slow
+            return dates.from_iso(cells)
+        if not self._mark and numbers.has_marks(cells):
+            self._mark = self._clues.decimal_mark(trimmed(cells, self._survey.empty), batch)
+        return numbers.to_numbers(numbers.with_point(cells, self._mark))
+
+    def _respelled(self, cells: pa.Array) -> Array:
+        plain = numbers.respell(numbers.with_point(cells, self._mark))
+        if (bad := to_mask(pc.and_(cells.is_valid(), plain.is_null()))).any():
+            other_mark = np.logical_or(*numbers.readable(cells.filter(bad)[:1]))[0]
+            mark = "comma" if self._mark == "," else "point"
+            refuse(
+                bad, "is not a number" + (f" with a decimal {mark} (--decimal sets it)" if other_mark else "")
+            )
+        return numbers.to_numbers(plain)
+
+    def _order(self, batch: Batch, unsettled: Array) -> str:
+        self._date_order = self._date_order or self._clues.date_order(self.name, batch, unsettled)
+        return self._date_order
+
+
+def _simplified(cells: pa.Array) -> pa.Array:
+    """In the one of Arrow's many types that stands for each kind."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_decimal(cells.type):  # by way of text, which is rounded correctly
+        return pa.array(numbers.to_numbers(pc.cast(cells, pa.string())))
+    if pa.types.is_duration(cells.type):
+        return pa.array(to_numpy(cells) / np.timedelta64(1, "s"))
+    if cells.type in (pa.large_string(), pa.string_view()) or pa.types.is_time(cells.type):
+        return pc.cast(cells, pa.string())
+    return cells
+
+
+def _kind_of(cells: pa.Array) -> Kind:
+    if pa.types.is_null(cells.type):
+        return "empty"
+    if pa.types.is_temporal(cells.type):
+        return "date"
+    return "number" if pa.types.is_primitive(cells.type) else "text"
+
+
+def _commonest(texts: Iterable[str]) -> str:
+    return next((text for text, _ in Counter(texts).most_common(1)), "")

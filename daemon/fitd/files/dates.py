@@ -1,109 +1,116 @@
-"""Dates in their usual spellings, rewritten as ISO 8601."""
+"""Columns of dates and times of day, as nanoseconds in UTC."""
 
-import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
-from functools import lru_cache
+from contextlib import suppress
+from datetime import UTC, datetime
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
-_START = re.compile(
-    rf"""{_WEEKDAY}(?:
-        (?:\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{4}}
-         | \d\d?([-/])\d\d?\1\d\d | \d\d\.\d\d\.\d\d)
-        (?![\d.])
-        | \d{{1,4}}\.?[-/ ]{_MONTH}[-/, ]+\d | {_MONTH}[-/ ]+\d\d?[-/, ]+\d)""",
-    re.IGNORECASE | re.VERBOSE,
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fitd.files import days
+from fitd.files.source import Array, refuse, to_mask, to_numpy
+
+SECOND = 10**9
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?[\s\p{Zs}]*"
+    r"(?P<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d?):?(?P<zone_minutes>\d\d)?)?"
 )
-_CLOCK = re.compile(
-    r"[T ,_]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?\s*(Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?",
-    re.IGNORECASE,
-)
-_NAMED_FORMATS = [
-    layout.replace("M", month)
-    for layout in ("%d M %Y", "M %d %Y", "%Y M %d", "%d M %y", "M %d %y")
-    for month in ("%b", "%B")
-]
-_NUMERIC_FORMATS = {"dmy": "%d %m Y", "mdy": "%m %d Y", "ymd": "Y %m %d"}
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_DAY_AND_CLOCK = rf"(?is)^(?P<before>.*?)(?:[T ,_]+{_CLOCK}(?P<after>.*))?$"
+_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "ms")
+_FIRST, _END = np.datetime64("1678-01-01"), np.datetime64("2262-01-01")  # what 64 bits of nanoseconds hold
 
 
-def is_date(cell: str) -> bool:
-    """Whether the cell starts like a date. It may still be no valid one."""
-    return bool(_START.match(cell))
+def from_iso(cells: pa.Array) -> Array:
+    """Raises ArrowInvalid unless all are ISO 8601, and either all or none have an offset."""
+    zone = None
+    with suppress(pa.ArrowInvalid):
+        pc.cast(cells.drop_null()[:1], pa.timestamp("ns", "UTC"))
+        zone = "UTC"
+    return to_numpy(pc.cast(cells, pa.timestamp("ns", zone)))
 
 
-def possible_orders(cell: str) -> set[str]:
-    """The orders of day, month and year under which this cell is a date."""
-    return set(_readings(_CLOCK.sub(" ", cell, count=1)))
+def from_text(cells: pa.Array, column_order: Callable[[Array], str]) -> Array:
+    """Asks for the column's order, giving the rows that need it, unless their spelling settles it."""
+    parts = _extract(cells, _DAY_AND_CLOCK)
+    spellings, index = _distinct(_day_text(parts))
+    readings = [days.readings(day) for day in spellings]
+    present = to_mask(cells.is_valid())
+    unknown = np.array([not found for found in readings])[index]
+    refuse(present & unknown, "is not a date in a known spelling (--date-format gives one)")
+    unsettled = present & np.array(["any" not in found for found in readings])[index]
+    order = column_order(unsettled) if unsettled.any() else "any"
+    dates = np.array([found.get("any") or found.get(order) for found in readings], "datetime64[D]")[index]
+    refuse(present & np.isnat(dates), f"is not a date in the column's order, {order} (--date-order sets it)")
+    moments: Array = in_nanoseconds(dates) + _time_of_day(parts)
+    return moments
 
 
-def parse_date(cell: str, column_order: Callable[[], str]) -> str:
-    """Asks for the column's order unless the cell names its month or starts with its year."""
-    clock = _CLOCK.search(cell)
-    readings = _readings(f"{cell[: clock.start()]} {cell[clock.end() :]}" if clock else cell)
-    if not readings:
-        raise ValueError("is not a date in a known spelling (--date-format gives one)")
-    order = "any" if "any" in readings else column_order()
-    if order not in readings:
-        raise ValueError(f"is not a date in the column's order, {order} (--date-order sets it)")
-    return readings[order].isoformat() + (_iso_clock(clock) if clock else "")
+def distinct_days(cells: pa.Array) -> list[str]:
+    return _distinct(_day_text(_extract(cells, _DAY_AND_CLOCK)))[0]
 
 
-def parse_formatted_date(cell: str, date_format: str) -> str:
+def from_clock(cells: pa.Array) -> Array:
+    """Times of day alone, as spans from midnight. Here `18.00.00` is one too."""
+    parts = _extract(pc.replace_substring_regex(cells, r"^(\d\d?)\.(\d\d)\.", r"\1:\2:"), f"(?i)^{_CLOCK}$")
+    present = to_mask(cells.is_valid())
+    refuse(present & to_mask(parts["hour"].is_null()), "is not a time of day")
+    return np.where(present, _time_of_day(parts), np.timedelta64("NaT", "ns"))
+
+
+def from_format(cells: pa.Array, date_format: str) -> Array:
+    """By Python's strptime: Arrow's has no %f, and lets 30 February pass."""
+    spellings, index = _distinct(cells)
+    moments = np.array([formatted(cell, date_format) for cell in spellings], "datetime64[us]")[index]
+    refuse(to_mask(cells.is_valid()) & np.isnat(moments), f"does not match --date-format {date_format!r}")
+    return in_nanoseconds(moments)
+
+
+def formatted(cell: str, date_format: str) -> datetime | None:
     try:
-        return datetime.strptime(cell, date_format).isoformat()
+        moment = datetime.strptime(cell, date_format)
     except ValueError:
-        raise ValueError(f"does not match --date-format {date_format!r}") from None
+        return None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def from_serial(days: float) -> str:
-    """A spreadsheet's day number, to the millisecond that it can hold."""
-    try:
-        return (_SPREADSHEET_EPOCH + timedelta(milliseconds=round(days * 86_400_000))).isoformat()
-    except OverflowError:
-        raise ValueError("is not a spreadsheet's day number") from None
+def from_serial(numbers: Array) -> Array:
+    """A spreadsheet's day numbers, to the millisecond that they can hold."""
+    numbers = numbers.astype(float)
+    refuse(np.abs(numbers) > 1e7, "is not a spreadsheet's day number")
+    return in_nanoseconds(_SPREADSHEET_EPOCH + np.round(numbers * 86_400_000).astype("timedelta64[ms]"))
 
 
-def epoch_seconds(iso: str) -> float:
-    """UTC unless the text says otherwise, as in the daemon."""
-    moment = datetime.fromisoformat(iso)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+def in_nanoseconds(moments: Array) -> Array:
+    refuse((moments < _FIRST) | (moments >= _END), "is outside the years 1678 to 2261")
+    return moments.astype("datetime64[ns]")
 
 
-@lru_cache(maxsize=1024)  # a log repeats each day many times
-def _readings(day: str) -> dict[str, date]:
-    """By order, or under "any" where the spelling itself settles the order."""
-    parts = re.findall(r"[^-/.,\s]+", re.sub(f"^{_WEEKDAY}", "", day, flags=re.IGNORECASE))
-    text = " ".join(parts)
-    if not text.replace(" ", "").isdigit():
-        formats = [("any", layout) for layout in _NAMED_FORMATS]
-    elif len(parts[0]) == 4:
-        formats = [("any", "%Y %m %d")]
-    else:
-        year = "%Y" if len(parts[-1]) == 4 else "%y"
-        formats = [(order, layout.replace("Y", year)) for order, layout in _NUMERIC_FORMATS.items()]
-    readings: dict[str, date] = {}
-    for order, layout in formats:
-        try:
-            readings.setdefault(order, datetime.strptime(text, layout).date())
-        except ValueError:
-            continue
-    return readings
+def _extract(cells: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    parts = pc.extract_regex(cells, pattern)
+    return dict(zip(parts.type.names, parts.flatten(), strict=True))
 
 
-def _iso_clock(clock: re.Match[str]) -> str:
-    """Keeps the fraction as text, since datetime would drop nanoseconds."""
-    hour, minute, second, fraction, half, utc, sign, zone_hours, zone_minutes = clock.groups("")
-    hours = int(hour)
-    if half and hours <= 12:
-        hours = hours % 12 + (12 if half.upper() == "PM" else 0)
-    try:
-        text = f"T{time(hours, int(minute), int(second or 0))}"
-    except ValueError:
-        raise ValueError("has no valid time of day") from None
-    if fraction:
-        text += f".{fraction}"
-    if sign:
-        return f"{text}{sign}{int(zone_hours):02}:{zone_minutes or '00'}"
-    return f"{text}+00:00" if utc else text
+def _day_text(parts: dict[str, pa.Array]) -> pa.Array:
+    return pc.binary_join_element_wise(parts["before"], parts["after"], " ")
+
+
+def _distinct(cells: pa.Array) -> tuple[list[str], Array]:
+    encoded = cells.fill_null("").dictionary_encode()
+    return encoded.dictionary.to_pylist(), to_numpy(encoded.indices)
+
+
+def _time_of_day(parts: dict[str, pa.Array]) -> Array:
+    def number(digits: pa.Array) -> Array:
+        return to_numpy(pc.cast(pc.ascii_lpad(digits, 1, "0"), pa.int64()).fill_null(0))
+
+    hour, minute, second, zone_hours, zone_minutes = (
+        number(parts[name]) for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")
+    )
+    am, pm = (to_mask(pc.equal(pc.ascii_upper(parts["half"]), half)) for half in ("AM", "PM"))
+    hour = np.where((am | pm) & (hour <= 12), hour % 12 + 12 * pm, hour)
+    refuse((hour > 23) | (zone_hours > 23) | (minute > 59) | (second > 59), "has no valid time of day")
+    zone = np.where(to_mask(pc.equal(parts["sign"], "-")), -1, 1) * (60 * zone_hours + zone_minutes)
+    fraction = number(pc.utf8_slice_codeunits(pc.ascii_rpad(parts["fraction"], 9, "0"), 0, 9))
+    spans: Array = ((60 * hour + minute - zone) * 60 + second) * SECOND + fraction
+    return spans.astype("timedelta64[ns]")

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-Cell = int | float | str | None  # dates are ISO 8601 text
-
 
 @dataclass(frozen=True)
 class ReadOptions:
     """Each is the flag of the same name. What is None is worked out from the file."""
 
+    format: str | None = None  # "csv", "jsonl", "parquet" or "wav"
     encoding: str = "utf-8-sig"
     separator: str | None = None  # " " stands for any run of spaces and tabs
     header_line: int | None = None  # counted from 1
@@ -21,7 +20,3 @@ class ReadOptions:
     text: Sequence[str] = ()  # columns to leave as they are
     empty: Sequence[str] = ()  # further spellings of "no value"
     skip_bad_rows: bool = False
-
-
-class AmbiguousError(ValueError):
-    """A cell has several readings. Skipping its row would only hide that."""

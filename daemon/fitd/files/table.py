@@ -1,46 +1,176 @@
-"""A file as named columns, read in chunks."""
+"""A file as named columns, read in chunks of numpy arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fitd.files.csv_table import CsvTable
+from fitd.files.cells import Survey
+from fitd.files.clues import Clues
+from fitd.files.columns import Column
+from fitd.files.formats import open_source
+from fitd.files.joined_time import join_time
+from fitd.files.names import Names
 from fitd.files.options import ReadOptions
+from fitd.files.source import AmbiguousError, Array, BadCellsError, Batch
+from fitd.files.stream import STANDARD_INPUT
+
+_CELL_MENDS = "--empty TEXT if it means no value, --text COLUMN if the column is text, or "
+_NAMES_LISTED = 30
+
+
+class _Field(NamedTuple):
+    columns: Sequence[str]
+    combine: Callable[[Sequence[Array]], Array] | None = None
 
 
 class Table:
+    """Holds a block of the file at a time. One that is not a pipe can be read again."""
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._table = CsvTable(path, options)
-        self.names = self._table.names
-        self.fraction: float | None = None
+        self.label = "standard input" if path == STANDARD_INPUT else str(path)
+        self._survey = Survey(options)
+        with self._labelled_errors():
+            self._source = source = open_source(path, options, self._survey)
+        self.names = source.names
+        self.has_header = source.has_header
+        self.rereadable = source.rereadable
+        self.sample_rate = source.sample_rate
+        self._names = Names(source.paths())
+        self._options = replace(
+            options,
+            text=[column for name in options.text for column in self.require(name, "--text")],
+            serial_dates=[c for name in options.serial_dates for c in self.require(name, "--serial-dates")],
+        )
+        self._clues = Clues(source)
+        self._columns: dict[str, Column] = {}
+        self._bad_rows = 0
+        self._first_bad_row: tuple[int, str] | None = None
+        self._lock = Lock()  # rows are rejected by the thread that reads ahead, too
+
+    @property
+    def fraction(self) -> float | None:
+        """How much has been read. None for a pipe."""
+        return self._source.fraction
 
     def resolve(self, name: str) -> str | None:
-        found = [name] if name in self.names else [n for n in self.names if n.lower() == name.lower()]
-        return found[0] if len(found) == 1 else None
+        """A column's, a nested field's or a range's name as the file spells it."""
+        if (column := self._names.column(name)) is not None:
+            return column
+        span = self._names.span(name)
+        return f"{span[0]}..{span[-1]}" if span else None
 
-    def chunks(
-        self, fields: Mapping[str, str | Sequence[str]] | None = None
-    ) -> Iterator[dict[str, NDArray[Any]]]:
-        columns = dict(zip(self.names, zip(*self._table.rows(), strict=True), strict=True))
-        wanted = {name: name for name in self.names} if fields is None else fields
-        yield {field: _array(columns[self.resolve(str(name)) or ""]) for field, name in wanted.items()}
+    def require(self, name: str, flag: str) -> list[str]:
+        """The column, or the range of them, that a flag names."""
+        column = self._names.column(name)
+        if columns := (self._names.span(name) if column is None else [column]):
+            return columns
+        listed = ", ".join(map(repr, self.names[:_NAMES_LISTED])) + ", …" * (len(self.names) > _NAMES_LISTED)
+        hint = "" if self.has_header else ". It has no header: name its columns with --columns"
+        raise ValueError(f"{flag}: {self.label} has no column {name!r}, only {listed}{hint}")
+
+    def chunks(self, fields: Mapping[str, str | Sequence[str]] | None = None) -> Iterator[dict[str, Array]]:
+        """Each field is a column, a range (rows × columns), or several columns that join into one time.
+
+        Arrays are float64 with NaN, int64 where floats would lose digits, datetime64[ns] in UTC with NaT, or
+        objects: text, nested values, and such large integers where some are missing.
+        """
+        wanted = None if fields is None else {name: self._field(name, spec) for name, spec in fields.items()}
+        names = None if wanted is None else {name for field in wanted.values() for name in field.columns}
+        self._bad_rows = 0
+        batches = self._source.batches(names, self._reject)
+        with self._labelled_errors():
+            for batch in _read_ahead(batches) if self.rereadable else batches:
+                all_columns = {name: _Field([name]) for name in batch.columns}
+                if chunk := self._convert(batch, all_columns if wanted is None else wanted):
+                    yield chunk
 
     def notes(self) -> list[str]:
-        return self._table.notes()
+        """What the last pass left out or could not be sure of, for the user to see."""
+        notes = self._source.notes()
+        if self._bad_rows and self._first_bad_row:
+            notes.append(f"skipped {self._bad_rows} bad row(s). The first: {self._first_bad_row[1]}")
+        for name, column in self._columns.items():
+            notes += column.notes(first=name == self.names[0])
+        return [f"{self.label}: {note}" for note in notes]
 
+    def _field(self, name: str, spec: str | Sequence[str]) -> _Field:
+        parts = [spec] if isinstance(spec, str) else spec
+        columns = [column for part in parts for column in self.require(part, name)]
+        if len(parts) > 1:
+            return _Field(columns, join_time)
+        return _Field(columns, _gather if self._names.column(parts[0]) is None else None)
 
-def _array(cells: Sequence[Any]) -> NDArray[Any]:
-    try:
-        return np.array(cells, dtype=float)
-    except ValueError:
+    def _convert(self, batch: Batch, fields: Mapping[str, _Field]) -> dict[str, Array] | None:
+        """Starts again without the bad rows, where those are to be skipped."""
+        while len(batch.places):
+            chunk = {}
+            at: Sequence[str] = ()
+            try:
+                for name, field in fields.items():
+                    parts = []
+                    for column in field.columns:
+                        at = [column]
+                        parts.append(self._column(column).read(batch))
+                    at = field.columns
+                    chunk[name] = field.combine(parts) if field.combine else parts[0]
+            except BadCellsError as error:
+                self._reject_cells(batch, at, error)
+                batch = batch.without(error.rows)
+            else:
+                return chunk
+        return None
+
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            typed = self._source.separator is None
+            self._columns[name] = Column(name, self._options, self._survey, self._clues, typed=typed)
+        return self._columns[name]
+
+    def _reject_cells(self, batch: Batch, columns: Sequence[str], error: BadCellsError) -> None:
+        row = int(error.rows.argmax())
+        text = " ".join(str(batch.columns[name][row].as_py()).strip() for name in columns)
+        fault = f", column {' + '.join(map(repr, columns))}: {text[:60]!r} {error}"
+        if isinstance(error, AmbiguousError):
+            raise ValueError(f"{self._source.place} {batch.places[row]}{fault}")
+        self._reject(batch.places[row], fault, int(error.rows.sum()), _CELL_MENDS)
+
+    def _reject(self, place: int, fault: str, count: int = 1, mends: str = "") -> None:
+        fault = f"{self._source.place} {place}{fault}"
+        if not self._options.skip_bad_rows:
+            raise ValueError(f"{fault}. Mend it, or give {mends}--skip-bad-rows")
+        with self._lock:
+            self._bad_rows += count
+            self._first_bad_row = min(self._first_bad_row or (place, fault), (place, fault))
+
+    @contextmanager
+    def _labelled_errors(self) -> Iterator[None]:
         try:
-            return np.array(cells, dtype="datetime64[ns]")
-        except ValueError:
-            return np.array(cells, dtype=object)
+            yield
+        except ValueError as error:
+            raise ValueError(f"{self.label}: {error}") from None
 
 
 def open_table(path: Path, options: ReadOptions) -> Table:
+    """`Path("-")` is standard input."""
     return Table(path, options)
+
+
+def _gather(parts: Sequence[Array]) -> Array:
+    if len({part.dtype for part in parts}) > 1:  # numpy would round large integers, or refuse
+        parts = [part.astype(object) for part in parts]
+    return np.column_stack(parts)
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Splits the next block on another core while this one is converted and used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

@@ -1,0 +1,75 @@
+"""JSON Lines: one object a line, parsed by Arrow."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import json
+
+from fitd.files.nested import leaf_paths, with_leaves
+from fitd.files.options import ReadOptions
+from fitd.files.source import Array, Batch, Reject, Source
+from fitd.files.stream import TextStream
+
+_HEAD_LINES = 2000
+_STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|-?(?:NaN|Infinity)')
+
+
+class JsonLines(Source):
+    place = "line"
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._stream = TextStream(path, options.encoding)
+        self.rereadable = self._stream.rereadable
+        head = self._stream.head(_HEAD_LINES)
+        schemas = [table.schema for table, _ in _tables(*_lines(head, 1), lambda *_: None)]
+        self.names = list(dict.fromkeys(name for schema in schemas for name in schema.names))
+        self._paths = list(dict.fromkeys(path for schema in schemas for path in leaf_paths(schema)))
+        if not self.names:
+            raise ValueError('is not JSON Lines, which has one object such as {"t": 0, "y": 1} on each line')
+
+    def paths(self) -> list[str]:
+        return self._paths
+
+    def batches(self, names: Collection[str] | None, reject: Reject) -> Iterator[Batch]:
+        line = 1
+        for block in self._stream.blocks():
+            self.fraction = self._stream.fraction
+            for table, places in _tables(*_lines(block, line), reject):
+                wanted = [*self.names, *table.column_names] if names is None else names
+                yield Batch(with_leaves(table, wanted), places)
+            line += block.count("\n")
+
+
+def _lines(block: str, first: int) -> tuple[list[str], Array]:
+    """Those that hold anything, with their numbers."""
+    if "NaN" in block or "Infinity" in block:  # as Python writes them, though JSON has neither
+        block = _STRING_OR_NOT_FINITE.sub(lambda match: match[1] or "null", block)
+    lines = list(map(str.strip, block.split("\n")))
+    return list(filter(None, lines)), first + np.flatnonzero(list(map(bool, lines)))
+
+
+def _tables(lines: list[str], places: Array, reject: Reject) -> Iterator[tuple[pa.Table, Array]]:
+    """Arrow refuses a bad line, and a field that changes its type. Halving finds the one and parts the other."""
+    if not lines:
+        return
+    # Arrow cannot be trusted with anything but an object at the start.
+    if lines[0].startswith("{"):
+        data = "\n".join(lines).encode()
+        try:
+            table = json.read_json(
+                pa.BufferReader(data), json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+            )
+        except pa.ArrowInvalid:
+            pass
+        else:
+            if len(table) == len(lines):
+                yield table, places
+                return
+    if half := len(lines) // 2:
+        yield from _tables(lines[:half], places[:half], reject)
+        yield from _tables(lines[half:], places[half:], reject)
+    else:
+        reject(places[0], f": {lines[0][:60]!r} is not one JSON object with one type in each list")

@@ -1,0 +1,92 @@
+"""A text file or a pipe, as blocks of whole lines."""
+
+import codecs
+import gzip
+import io
+import select
+import sys
+import time
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+STANDARD_INPUT = Path("-")
+BLOCK_BYTES = 2**20
+LONGEST_ROW = 2**26  # characters
+_PATIENCE = 0.5  # seconds that a live pipe gets to fill the head
+
+
+class TextStream:
+    """A file starts afresh at each pass. A pipe has one pass, which begins with what `head` took."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        self._path = path
+        self._encoding = encoding
+        self.rereadable = path != STANDARD_INPUT and path.is_file()
+        self.fraction: float | None = None
+        self._head: deque[str] = deque()
+        self._rest = self._lines()
+
+    def head(self, lines: int) -> str:
+        """The top, longer at each call unless the file has ended: about this many lines, or what a pipe has."""
+        deadline = None
+        for block in self._rest:
+            self._head.append(block)
+            lines -= block.count("\n")
+            deadline = deadline or time.monotonic() + _PATIENCE
+            if lines <= 0 or sum(map(len, self._head)) > BLOCK_BYTES or not self._has_more_by(deadline):
+                break
+        return "".join(self._head)
+
+    def blocks(self) -> Iterator[str]:
+        """Every line ends in a line feed."""
+        if self.rereadable:
+            yield from self._lines()
+        else:
+            yield "".join(self._head)
+            self._head.clear()
+            yield from self._rest
+
+    def _has_more_by(self, deadline: float) -> bool:
+        wait = deadline - time.monotonic()
+        return self.rereadable or (wait > 0 and bool(select.select([self._file], [], [], wait)[0]))
+
+    def _lines(self) -> Iterator[str]:
+        rest = ""
+        for text in self._decoded():
+            whole, line_end, part = text.rpartition("\n")
+            if line_end:
+                yield f"{rest}{whole}\n"
+                rest = ""
+            if len(rest := rest + part) > LONGEST_ROW:
+                raise ValueError(f"has a line of over {LONGEST_ROW:,} characters")
+        if rest:
+            yield rest + "\n"
+
+    def _decoded(self) -> Iterator[str]:
+        try:
+            decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)(), True)
+        except LookupError:
+            raise ValueError(f"--encoding {self._encoding} is not a known text encoding") from None
+        try:
+            yield from map(decoder.decode, self._bytes())
+            yield decoder.decode(b"", final=True)
+        except UnicodeError:
+            raise ValueError(
+                f"is not {self._encoding.removesuffix('-sig')} text. Save it as CSV in UTF-8, "
+                "or give --encoding, such as cp1252 or utf-16, or --format"
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"is not a whole gzip file: {error}") from None
+
+    def _bytes(self) -> Iterator[bytes]:
+        piped = self._path == STANDARD_INPUT
+        size = self._path.stat().st_size if self.rereadable else 0
+        # Unbuffered, so that a read of a pipe returns what is there.
+        with io.FileIO(sys.stdin.fileno() if piped else self._path, closefd=not piped) as file:
+            self._file = file
+            reader = gzip.GzipFile(fileobj=file) if self._path.suffix.lower() == ".gz" else file
+            while data := reader.read(BLOCK_BYTES):
+                self.fraction = min(1.0, file.tell() / size) if size else None
+                yield data
