@@ -72,6 +72,8 @@ class Fitting:
         self.all_paused = False  # and with it the keys yet to come
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
         self.closed: dict[int, Fields] = {}  # each key's last tumbling result
+        self.last_skipped: tuple[int, int] | None = None  # the record and row behind the latest complaint
+        self.on_rows: Callable[[Runs], None] | None = None  # sees every row that a window is offered
         self._listener = Listener(self._report, self._note_clock_reset, self._note_change)
 
     def fields(self, records: Sequence[Record] = ()) -> list[Field]:
@@ -164,6 +166,8 @@ class Fitting:
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
         listener = self._listener._replace(traced=tracer) if tracer else self._listener
         tally = self.windows.admit(runs, listener, rows_are_messages)
+        if self.on_rows:
+            self.on_rows(runs)
         if self._logs_rows and tally.samples:
             self.recent.add(runs)
         skipped = tally.bad_samples - (self._count_excused(verdict, runs, order) if verdict else 0)
@@ -209,6 +213,7 @@ class Fitting:
                 row = others[-1]
             cause = intake.deriver.explain(batch, table, verdict, row)
         record = record_of(table, row)
+        self.last_skipped = record, row
         cause = cause or intake.tabulator.explain(batch, record, table.rows[row])
         self._owner.complain(batch.topics[record], cause, False)
 
@@ -223,9 +228,11 @@ class Fitting:
             self._owner.result_due(slot, result)
 
     def _note_clock_reset(self, slot: int) -> None:
+        self.counters["clock_resets"] += 1
         self.reporter.note(slot, "clock_reset")
 
     def _note_change(self, slot: int) -> None:
+        self.counters["model_changes"] += 1
         self.reporter.note(slot, "change")
         if self.model.detect_change == "reset":
             self.windows.clear(slot)

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from fitd.cli import daemon, dashboard, demo, keygen, operations, record, reload, send, status, watch
+from fitd.cli import daemon, dashboard, demo, fit, keygen, operations, record, reload, send, status, watch
 from fitd.cli.text import warn
 
 
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, daemon, send, record, watch, dashboard, status, operations, reload, keygen):
+    for module in (demo, daemon, fit, send, record, watch, dashboard, status, operations, reload, keygen):
         module.add_parser(subparsers)
     return parser
 

@@ -36,7 +36,7 @@ class _Term(NamedTuple):
     meaning: Expression | str
 
     def variables(self) -> Iterator[str | Match]:
-        return iter([self.meaning]) if isinstance(self.meaning, str) else _variables(self.meaning)
+        return iter([self.meaning]) if isinstance(self.meaning, str) else variables_of(self.meaning)
 
     def compute(self, values: dict[Any, Any], inputs: dict[Field, Floats]) -> Any:
         if isinstance(self.meaning, str):
@@ -47,10 +47,10 @@ class _Term(NamedTuple):
         return np.where(has, inputs[Field(self.text)], column)
 
 
-def _variables(expression: Expression) -> Iterator[str | Match]:
+def variables_of(expression: Expression) -> Iterator[str | Match]:
     yield from expression.names
     for extra in expression.extras:
-        yield from _variables(extra.of) if isinstance(extra, Lag) else [extra]
+        yield from variables_of(extra.of) if isinstance(extra, Lag) else [extra]
 
 
 def is_derived(source: Field, options: SampleOptions) -> bool:

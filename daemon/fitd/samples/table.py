@@ -217,7 +217,8 @@ def explain_field(source: Field, batch: Batch, record: int, wanted: str = "numbe
     (value,) = source.values([batch.records[record]], batch.dtype)
     if value is ABSENT:
         return f"no field {source.name!r} among {list_fields(batch.records[record])}"
-    return f"the field {source.name!r} has no usable {wanted}: {brief(value)}"
+    is_batch = isinstance(value, np.ndarray)  # whose first values say nothing of the row at fault
+    return f"the field {source.name!r} has no usable {wanted}" + ("" if is_batch else f": {brief(value)}")
 
 
 def sigma_to_weight(sigma: Floats) -> Floats:

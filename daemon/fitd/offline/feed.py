@@ -1,0 +1,82 @@
+"""One fit over files. It has no clock of its own: results go out as they fall due, and at the end."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from fitd.engine.feed import Feed
+from fitd.engine.outside import Outside
+from fitd.limits import Limits
+from fitd.models.base import Fields, Model
+from fitd.numerics.compiler import Ints
+from fitd_client import Result
+
+Clock = Literal["seconds", "dates", "rows"]  # what a result's `t` is
+Show = Callable[["FileFeed", Result], None]
+
+RUN = secrets.token_hex(8)
+_MOST_CAUSES = 3
+
+
+def nowhere() -> Outside:
+    return Outside(lambda topic, payload: None, lambda source, text: None)
+
+
+class FileFeed(Feed):
+    def __init__(self, name: str, model: Model, limits: Limits, show: Show) -> None:
+        super().__init__(name, RUN, model, limits, nowhere())
+        self.clock: Clock = "seconds"
+        self.locate: Callable[[int, int], str] = lambda record, row: ""  # a row of the batch in hand
+        self.causes: dict[str, str] = {}  # the first few complaints, each with a place
+        self.statuses: set[str] = set()  # of the results shown
+        self.cut_short = 0  # keys with samples after their last result
+        self.on_result: Callable[[int, Fields], None] | None = None  # sees it before `fields` trims it
+        self._show = show
+        self._shown: dict[int, tuple[float, int, str]] = {}  # of each key's last result
+
+    @property
+    def has_series(self) -> bool:
+        """Whether a key has many results."""
+        return bool(self.model.every or self.model.tumbling)
+
+    def result_due(self, slot: int, result: Fields) -> None:
+        self.statuses.add(result["status"])
+        self._shown[slot] = _mark(result)
+        if self.on_result:
+            self.on_result(slot, result)
+        self._show(self, Result(self.fitting.reporter.issue(slot, result)))
+
+    def keys_touched(self, slots: Ints, effects: Ints) -> None:
+        pass
+
+    def make_room(self, busy: Ints, wanted: int) -> bool:
+        return False
+
+    def complain(self, topic: bytes, cause: str, refused: bool) -> None:
+        skipped, self.fitting.last_skipped = self.fitting.last_skipped, None
+        if len(self.causes) < _MOST_CAUSES and cause not in self.causes:
+            self.causes[cause] = self.locate(*skipped) if skipped else ""
+
+    def finish(self) -> None:
+        """Close the tumbling windows, and give its result to each key that has had no fit."""
+        slots = self.fitting.live_slots()
+        if self.model.tumbling:
+            self.fitting.close_panes(slots)
+            return
+        for slot, result in self._whole(slots):
+            last = self._shown.get(slot)
+            if last is None or last[-1] == "warming_up" != result["status"]:
+                self.result_due(slot, result)
+            elif last != _mark(result):
+                self.cut_short += 1
+
+    def _whole(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
+        """No more will come, so no more samples are needed than determine the fit."""
+        windows = self.fitting.windows
+        for readings in windows.read(slots):
+            readings.marks["complete"] = True
+            yield from self.fitting.reporter.compose(readings, windows.store.rows)
+
+
+def _mark(result: Fields) -> tuple[float, int, str]:
+    return result["t"], result["n"], result["status"]
