@@ -9,11 +9,13 @@ import pyarrow as pa
 from pyarrow import json
 
 from fitd.files.nested import leaf_paths, with_leaves
+from fitd.files.numbers import EXACT_BELOW
 from fitd.files.options import ReadOptions
-from fitd.files.source import Array, Batch, Reject, Source
+from fitd.files.source import Array, Batch, Reject, Source, to_numpy
 from fitd.files.stream import TextStream
 
 _HEAD_LINES = 2000
+_LONG_INTEGER = re.compile(rb":\s*-?\d{16,}\s*[,}]")
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|-?(?:NaN|Infinity)')
 
 
@@ -65,7 +67,7 @@ def _tables(lines: list[str], places: Array, reject: Reject) -> Iterator[tuple[p
         except pa.ArrowInvalid:
             pass
         else:
-            if len(table) == len(lines):
+            if len(table) == len(lines) and (len(lines) == 1 or not _may_be_rounded(table, data)):
                 yield table, places
                 return
     if half := len(lines) // 2:
@@ -73,3 +75,10 @@ def _tables(lines: list[str], places: Array, reject: Reject) -> Iterator[tuple[p
         yield from _tables(lines[half:], places[half:], reject)
     else:
         reject(places[0], f": {lines[0][:60]!r} is not one JSON object with one type in each list")
+
+
+def _may_be_rounded(table: pa.Table, data: bytes) -> bool:
+    """One float among a field's integers makes Arrow read them all as floats."""
+    fields = with_leaves(table, leaf_paths(table.schema)).values()
+    floats = (to_numpy(cells) for cells in fields if pa.types.is_floating(cells.type))
+    return any((np.abs(each) >= EXACT_BELOW).any() for each in floats) and bool(_LONG_INTEGER.search(data))

@@ -17,7 +17,7 @@ _RESPELLINGS = (
     ("(?i)^false$", "0"),
 )
 _SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
-_EXACT_BELOW = 2**53
+EXACT_BELOW = 2**53
 
 
 def has_marks(cells: pa.Array) -> bool:
@@ -65,7 +65,7 @@ def without_unit(cells: pa.Array, unit: str) -> pa.Array:
 def to_numbers(cells: pa.Array) -> Array:
     """Floats, unless whole numbers would lose digits. Raises ArrowInvalid for text that is not plain."""
     floats = to_numpy(pc.cast(cells, pa.float64(), safe=False))
-    large = np.abs(floats) >= _EXACT_BELOW
+    large = np.abs(floats) >= EXACT_BELOW
     if not large.any() or pa.types.is_floating(cells.type):
         return floats
     if pa.types.is_integer(cells.type):

@@ -305,3 +305,31 @@ def test_real_files_of_other_shapes(data_dir):
     assert count(open_table(data_dir / "lidar_freiburg079.csv", ReadOptions())) == 800
     chunk = next(open_table(data_dir / "mains.wav", ReadOptions()).chunks())
     assert (list(chunk), chunk["t"][400]) == (["t", "v"], 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *SAME_TABLE.values(),
+        't,note\n0,"a\nb\nc"\n1,""\n2,\n3,"x,""y"""\n',
+        "t;y\n0;1,5\n1;\n2;\n3;2\n4;NA\n5;1.234,5\n",
+        "t,y\n2024-01-31T08:00Z,1\n,2\n,3\n2024-01-31 09:00,4\n13/02/2024,5\n",
+    ],
+)
+def test_where_blocks_end_makes_no_difference(table, monkeypatch, content):
+    expected = rows_of(table(content))
+    opened = table(content)
+    monkeypatch.setattr("fitd.files.stream.BLOCK_BYTES", 3)
+    assert rows_of(opened) == expected
+
+
+def test_a_float_in_json_does_not_round_the_integers_beside_it(read):
+    rows = read('{"t":1700000000123456789}\n{"t":0.5}\n', format="jsonl")
+    assert rows == [{"t": 1700000000123456789}, {"t": 0.5}]
+
+
+def test_floats_are_rounded_correctly(read, column):
+    values = (np.random.default_rng(0).normal(size=500) * 10.0 ** np.arange(-250, 250)).tolist()
+    assert column(*(repr(value).replace(".", ",") for value in values)) == values
+    rows = read("".join(f'{{"y":{value!r}}}\n' for value in values), format="jsonl")
+    assert [row["y"] for row in rows] == values
