@@ -1,7 +1,8 @@
 """`fitd fit` on a long CSV file, against only reading it with pyarrow: python benchmarks/files.py [ROWS]
 
 Start-up is left out: the command runs in this process, after a first run on a short file. Each figure is the
-best of three. The target is 1.5 times the quicker of pyarrow's two readers.
+best of three. The target is 1.5 times pyarrow's time. Of its two readers, `read_csv` uses all cores and holds
+the whole file, while `open_csv` is in bounded memory, as `fitd fit` is.
 """
 
 import io
@@ -68,13 +69,15 @@ def compare(rows, long, short):
         "fitd's reader alone": lambda: deque(open_table(long, ReadOptions()).chunks(), maxlen=0),
     }
     times = {name: measure(read) for name, read in readers.items()}
-    peer = min(list(times.values())[:2])
+    peers = list(times.values())[:2]
     for flags in FITS:
         fit(short, flags)
         times[f"`fitd fit {flags}`"] = measure(lambda flags=flags: fit(long, flags))
-    print_head(f"{rows:,} rows, {long.stat().st_size / 1e6:.0f} MB", "Time", "Ratio", "CPU time", "Ratio")
-    for name, (wall, cpu) in times.items():
-        print_row(name, duration(wall), f"{wall / peer[0]:.2f}", duration(cpu), f"{cpu / peer[1]:.2f}")
+    ratios = "÷ `read_csv`", "÷ `open_csv`"
+    print_head(f"{rows:,} rows, {long.stat().st_size / 1e6:.0f} MB", "Time", *ratios, "CPU time", *ratios)
+    for name, pair in times.items():
+        cells = [[duration(own), *(f"{own / peer[i]:.2f}" for peer in peers)] for i, own in enumerate(pair)]
+        print_row(name, *cells[0], *cells[1])
 
 
 if __name__ == "__main__":
