@@ -4,40 +4,29 @@ import copy
 import math
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fitd.fitting import Fitting
 from fitd.frame_fitting import make_fitting
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Fields
-from fitd.numerics.compiler import Floats, Ints
-from fitd.numerics.layout import COUNT, TIME
-from fitd.numerics.readings import NEWEST, Readings
+from fitd.numerics.compiler import Ints
 from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
 from fitd.samples.table import MAX_PLAIN_SECONDS
+from fitd.tracing import Trace, Tracer
+from fitd.windows.bank import Tracing
 from fitd_client import Result
 
 _PLAIN = frozenset([float, int, np.float64])
 _MOST_WAITING = 1024
 _NO_LIMITS = Limits(max_keys=2**62, max_message_bytes=2**62, max_window_samples=2**62)
-
-
-class Trace(NamedTuple):
-    """The fit after each row. Numbers are NaN while it is warming up, and a skipped row repeats the last."""
-
-    coef: Floats  # n × k; for a line (angle, d), in space (azimuth, elevation); for a plane (normal, d)
-    value: Floats
-    t: Floats
-    n: Ints
-    ok: NDArray[np.bool_]
 
 
 class Fit:
@@ -56,6 +45,7 @@ class Fit:
         self._fitting = make_fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
         self._collector.fitting = self._fitting
         self._names_checked = False
+        self._tracer: Tracer | None = None
         self._has_one_key = not self._model.by and None in self._model.design().columns
         self._waiting: list[Record] = []
         self._arrivals: list[float] = []
@@ -132,10 +122,11 @@ class Fit:
         """Like `update`, and returns the fit after each row."""
         if not self._has_one_key:
             raise OptionError("trace follows one key: make a Fit for each, without `by` or a list as `y`")
-        parts = [self._trace_of(next(self._fitting.windows.read(np.zeros(1, np.int64))).first(0))]
-        self._ingest(data, lambda readings: parts.append(self._trace_of(readings)))
+        if self._tracer is None:
+            self._tracer = Tracer(self._fitting.windows, self._fitting.reporter, not self._model.min_span)
+        self._ingest(data, self._tracer)
         self._collector.take()
-        return Trace(*map(np.concatenate, zip(*parts, strict=True)))
+        return self._tracer.finish()
 
     def result(self, key: str | None = None) -> Result:
         """The fit as it stands, or of the last tumbling window to close. Name a key if there are several."""
@@ -174,7 +165,7 @@ class Fit:
         changed.difference_update(slots.tolist())
         return results
 
-    def _ingest(self, data: Any, tracer: Callable[[Readings], None] | None, topic: bytes = b"") -> None:
+    def _ingest(self, data: Any, tracer: Tracing | None, topic: bytes = b"") -> None:
         self._catch_up()
         records = [_record(item) for item in data] if isinstance(data, list) else [_record(data)]
         if not records:
@@ -194,15 +185,6 @@ class Fit:
                 raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
         self._names_checked = True
         self._may_wait = not (self._model.every or self._model.tumbling)
-
-    def _trace_of(self, readings: Readings) -> Trace:
-        reporter = self._fitting.reporter
-        ready = reporter.ready(readings)
-        times, counts = readings.points[:, NEWEST, TIME], readings.sums[:, COUNT].real.astype(np.int64)
-        is_ok, coef, value = reporter.reader.trace(readings, self._fitting.windows.store.rows, ready)
-        warm = np.array(ready, bool)
-        coef[~warm], value[~warm] = math.nan, math.nan
-        return Trace(coef, value, np.where(counts > 0, times, math.nan), counts, warm & (is_ok == 1))
 
 
 class _Collector:

@@ -1,7 +1,7 @@
 """A model in a window, for any number of keys: batches in, results out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,7 +22,7 @@ from fitd.samples.intake import Intake, sort_into_runs
 from fitd.samples.keys import REFUSED, UNLABELLED, Keys
 from fitd.samples.table import Table, per_row, record_of
 from fitd.windows.admit import PROBED, SAMPLED
-from fitd.windows.bank import Listener, Runs, WindowBank, grown
+from fitd.windows.bank import Listener, Runs, Tracing, WindowBank, grown
 from fitd.windows.rule import MAX_TERM
 
 _PAUSED = -3  # the slot of a row that is passed over
@@ -80,9 +80,9 @@ class Fitting:
         return [field for intake in self.intakes for field in intake.fields(records)]
 
     def ingest(
-        self, batch: Batch, rows_are_messages: bool = False, tracer: Callable[[Readings], None] | None = None
+        self, batch: Batch, rows_are_messages: bool = False, tracer: Tracing | None = None
     ) -> set[int]:
-        """Returns the messages that were refused. A tracer gets a reading after every row."""
+        """Returns the messages that were refused."""
         refused: set[int] = set()
         if self.joined_topics:
             refused = self._offer_references(batch)
@@ -147,7 +147,7 @@ class Fitting:
         slots: Ints,
         slot_a_row: bool,
         rows_are_messages: bool,
-        tracer: Callable[[Readings], None] | None,
+        tracer: Tracing | None,
     ) -> None:
         if self.model.sample_rate and table.timings is not None:
             self._rows_received = grown(self._rows_received, len(self.keys.names))
@@ -164,7 +164,7 @@ class Fitting:
             self._prepare(table.rows)
         rows, slots, stops, order = sort_into_runs(batch, table, slots, slot_a_row)
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
-        listener = self._listener._replace(traced=tracer) if tracer else self._listener
+        listener = self._listener._replace(tracer=tracer) if tracer else self._listener
         tally = self.windows.admit(runs, listener, rows_are_messages)
         if self.on_rows:
             self.on_rows(runs)

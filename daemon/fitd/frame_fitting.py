@@ -23,6 +23,7 @@ from fitd.recent import RecentFrames, SeenFrame
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Field, Record
 from fitd.samples.frames import FRAME, Framer
+from fitd.windows.bank import Tracing
 
 
 @dataclass(slots=True)
@@ -53,7 +54,7 @@ class FrameFitting(Fitting):
         return own + [source for source in super().fields(records) if source != FRAME]
 
     def ingest(
-        self, batch: Batch, rows_are_messages: bool = False, tracer: Callable[[Readings], None] | None = None
+        self, batch: Batch, rows_are_messages: bool = False, tracer: Tracing | None = None
     ) -> set[int]:
         heads, points, faults = self._framer.split(batch, self.fields(batch.records))
         for record, cause in faults.items():

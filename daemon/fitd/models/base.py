@@ -10,6 +10,7 @@ from pydantic import Field as Bounds
 from pydantic import model_validator
 
 from fitd.models.alert import ALERT_FIELDS, Alert
+from fitd.numerics.answers import Question
 from fitd.numerics.compiler import Floats
 from fitd.numerics.elimination import HELD, SOLVED, UNFIXED
 from fitd.numerics.layout import Layout
@@ -59,6 +60,10 @@ class Reader(ABC):
             if fields:
                 table[i] = fields["status"] == "ok", fields.get("value"), *self.traced(fields)
         return table[:, 0], table[:, 2:], table[:, 1]
+
+    def plain_question(self) -> Question | None:
+        """What it asks, if that is plain least squares, which a trace can follow from row to row."""
+        return None
 
     @abstractmethod
     def traced(self, fields: Fields) -> Sequence[float | None]:

@@ -74,6 +74,13 @@ class RegressionReader(Reader):
         is_ok = (numbers[:, kernel.VERDICT] == SOLVED).astype(float)
         return is_ok, vectors[:, kernel.COEF, self._first :], numbers[:, kernel.VALUE]
 
+    def plain_question(self) -> kernel.Question | None:
+        asked = self._question
+        has_moving_basis = len(asked.basis) and math.isnan(asked.origin)
+        return (
+            None if len(asked.penalty) or asked.total or asked.chooses_degree or has_moving_basis else asked
+        )
+
     def traced(self, fields: Fields) -> list[float | None]:
         return fields.get("coef") or [None] * len(self._names)
 

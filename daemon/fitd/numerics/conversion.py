@@ -40,7 +40,7 @@ def publish(
     k = layout.terms - 1
     for term in range(k):
         pairs[k, term], stderr[term] = system.coef[term], 0.0
-    _convert(conversion, pairs[k])
+    convert(conversion, pairs[k])
     for term in range(k):
         if system.fates[term] >= HELD:
             _loose_direction(layout, summary, system, term, conversion, pairs[term], stderr)
@@ -52,7 +52,7 @@ def publish(
 
 
 @inner
-def _convert(conversion: Wides, pair: Wides) -> None:
+def convert(conversion: Wides, pair: Wides) -> None:
     k = len(conversion)
     for j in range(k):
         total = 0j
@@ -71,7 +71,7 @@ def _loose_direction(
     for j in range(k):
         matters = j == term or system.rows[term, j].real ** 2 * own_squares(layout, summary, j) > least
         pair[j] = system.rows[term, j] if matters else 0j
-    _convert(conversion, pair)
+    convert(conversion, pair)
     for j in range(k):
         uncancelled = 0.0
         for i in range(k):

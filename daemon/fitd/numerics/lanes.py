@@ -4,20 +4,31 @@ LLVM won't vectorise a compensated sum by itself, since that reorders it. With t
 order. A processor with narrower registers takes the eight in turns, and gets the same bits.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from fitd.numerics.compiler import Floats
 
 LANES = 8
 Lanes = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Its first lanes lie in one line of the processor's cache."""
+    spare = np.zeros(math.prod(shape) + LANES)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start - LANES].reshape(shape)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

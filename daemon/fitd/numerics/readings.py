@@ -7,6 +7,7 @@ import numpy as np
 from fitd.numerics.compiler import Floats, Records, Wides
 
 NEWEST, PROBE = range(2)  # in `points`: the newest sample, and the newest row with a complete x
+TRACED_OK, TRACED_VALUE, TRACED_T, TRACED_N, TRACED_COEF = range(5)  # the columns of a trace
 
 MARK = np.dtype(
     [

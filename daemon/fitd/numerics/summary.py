@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitd.numerics.compiler import Floats, Wides, inner, spliced
-from fitd.numerics.lanes import LANES, load, spread, store
+from fitd.numerics.lanes import LANES, aligned_zeros, load, spread, store
 from fitd.numerics.layout import (
     CENTER,
     COUNT,
@@ -26,7 +26,16 @@ from fitd.numerics.layout import (
     Layout,
     entry,
 )
-from fitd.numerics.wide import add, add_product, product_parts, scaled, sub, sum_lanes, sum_parts
+from fitd.numerics.wide import (
+    add,
+    add_product,
+    add_product_parts,
+    product_parts,
+    scaled,
+    sub,
+    sum_lanes,
+    sum_parts,
+)
 
 BLOCK = 256  # rows that are summed in one go
 _EXTREMES_LAST = 8  # half-lives: an extreme point is forgotten after one to two of these spans
@@ -44,7 +53,7 @@ class Block(NamedTuple):
 
 
 def make_block(layout: Layout) -> Block:
-    high, low = np.zeros((2, 2 * layout.terms + 2, BLOCK))
+    high, low = aligned_zeros(2, 2 * layout.terms + 2, BLOCK)
     return Block(high, low, np.ones(BLOCK), np.zeros(layout.columns), np.zeros(layout.size, np.complex128))
 
 
@@ -230,10 +239,10 @@ def _add_products(layout: Layout, columns: int, summary: Wides, gram: int, padde
         for right in range(max(left - 1, 0) if left <= layout.degree else 0, left + 1):
             total_high = total_low = zero
             for i in range(0, padded, LANES):
-                a, b = product_parts(
-                    load(high, weighted, i), load(low, weighted, i), load(high, right, i), load(low, right, i)
+                a, b = load(high, weighted, i), load(low, weighted, i)
+                total_high, total_low = add_product_parts(
+                    total_high, total_low, a, b, load(high, right, i), load(low, right, i)
                 )
-                total_high, total_low = sum_parts(total_high, total_low, a, b)
             summary[place] = add(summary[place], sum_lanes(total_high, total_low))
             place += 1
 

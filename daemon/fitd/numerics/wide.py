@@ -20,10 +20,15 @@ def from_fraction(value: Fraction) -> Wide:
 
 
 @inner
-def sum_parts(a_high: Part, a_low: Part, b_high: Part, b_low: Part) -> tuple[Part, Part]:
+def _loose_sum(a_high: Part, a_low: Part, b_high: Part, b_low: Part) -> tuple[Part, Part]:
     total = a_high + b_high
     b_share = total - a_high
-    error = ((a_high - (total - b_share)) + (b_high - b_share)) + (a_low + b_low)
+    return total, (((a_high - (total - b_share)) + (b_high - b_share)) + b_low) + a_low
+
+
+@inner
+def sum_parts(a_high: Part, a_low: Part, b_high: Part, b_low: Part) -> tuple[Part, Part]:
+    total, error = _loose_sum(a_high, a_low, b_high, b_low)
     high = total + error
     return high, error - (high - total)
 
@@ -32,6 +37,15 @@ def sum_parts(a_high: Part, a_low: Part, b_high: Part, b_low: Part) -> tuple[Par
 def product_parts(a_high: Part, a_low: Part, b_high: Part, b_low: Part) -> tuple[Part, Part]:
     high = a_high * b_high
     return high, fma(a_high, b_low, fma(a_low, b_high, fma(a_high, b_high, -high)))
+
+
+@inner
+def add_product_parts(
+    high: Part, low: Part, a_high: Part, a_low: Part, b_high: Part, b_low: Part
+) -> tuple[Part, Part]:
+    """For a sum of a few dozen products: the low part is left to grow, so that no step waits for the last."""
+    product, error = product_parts(a_high, a_low, b_high, b_low)
+    return _loose_sum(high, low, product, error)
 
 
 @inner

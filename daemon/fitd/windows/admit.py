@@ -13,6 +13,7 @@ from fitd.numerics.readings import NEWEST, PROBE
 from fitd.numerics.summary import BLOCK
 from fitd.numerics.wide import sub
 from fitd.windows.arena import LEAST_SPARE
+from fitd.windows.follow import Follower, follow
 from fitd.windows.jumps import begin_jump, judge_jump
 from fitd.windows.rule import FADING, MAX_TERM, MESSAGES, SAMPLES, SECONDS, SLIDING, TUMBLING, whole_spans
 from fitd.windows.store import BEFORE_JUMP, Bank, copy_row, relocate
@@ -45,9 +46,19 @@ PROGRESS = np.dtype(
 
 
 @kernel
-def admit(bank: Bank, progresses: Records, rows: Floats, slots: Ints, stops: Ints, effects: Ints) -> int:
-    """A run with a negative slot is passed over. `effects` is written."""
+def admit(
+    bank: Bank,
+    progresses: Records,
+    rows: Floats,
+    slots: Ints,
+    stops: Ints,
+    effects: Ints,
+    following: tuple[Follower, Floats] | None,
+) -> int:
+    """A run with a negative slot is passed over. `effects` is written. Following is compiled only if it is used."""
     rule, progress = bank.rule, progresses[0]
+    if following is not None:
+        following[0].state[0].left = 0  # anything may have happened to the window since the last call
     while progress.run < len(slots):
         run = progress.run
         slot, stop = slots[run], stops[run]
@@ -89,7 +100,10 @@ def admit(bank: Bank, progresses: Records, rows: Floats, slots: Ints, stops: Int
             else:
                 progress.bad_samples, progress.last_bad_row = progress.bad_samples + 1, row
                 effects[run] = max(effects[run], _probe(bank, slot, rows, row))
-            if progress.reading == EACH_ROW:
+            wants_reading = progress.reading == EACH_ROW
+            if following is not None:
+                wants_reading = not follow(bank, slot, rows, row, following[0], following[1])
+            if wants_reading:
                 _take(bank, slot, progress).row = row
             if (
                 rule.kind == TUMBLING

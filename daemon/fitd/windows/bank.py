@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from fitd.windows.arena import (
     tight_regions,
     with_free_space,
 )
+from fitd.windows.follow import Follower
 from fitd.windows.rule import MESSAGES, SLIDING, Rule
 from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
 from fitd.windows.watch import watch_shape
@@ -58,13 +59,21 @@ class Tally(NamedTuple):
     last_bad_row: int
 
 
+class Tracing(Protocol):
+    def begin(self, rows: int) -> tuple[Follower, Floats] | None:
+        """Where the fit can be followed, what follows it and the table that it writes."""
+
+    def write(self, readings: Readings) -> None:
+        """One after each row that was not followed."""
+
+
 class Listener(NamedTuple):
     """What a window has to tell while it admits rows."""
 
     due: Callable[[Readings], None]
     clock_reset: Callable[[int], None]
     changed: Callable[[int], None]
-    traced: Callable[[Readings], None] | None = None  # if given, it gets a reading after every row
+    tracer: Tracing | None = None
 
 
 class WindowBank:
@@ -101,9 +110,10 @@ class WindowBank:
         self._behind.pop(slot, None)
 
     def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
-        progress = _fresh_progress(rows_are_messages, EACH_ROW if listener.traced else AS_DUE).copy()
+        progress = _fresh_progress(rows_are_messages, EACH_ROW if listener.tracer else AS_DUE).copy()
+        following = listener.tracer and listener.tracer.begin(len(runs.rows))
         while True:
-            why = admit(self._bank, progress, *runs)
+            why = admit(self._bank, progress, *runs, following)
             run, row, readings, wanted, _, *tally, _, _ = progress.item()
             if readings:
                 progress["readings"] = 0
@@ -122,7 +132,9 @@ class WindowBank:
         """Each batch of readings is overwritten by the next."""
         for start in range(0, len(slots), _READINGS):
             some = slots[start : start + _READINGS]
-            admit(self._bank, _fresh_progress(False, EACH_RUN).copy(), self._no_rows, some, _ZEROS, _ZEROS)
+            admit(
+                self._bank, _fresh_progress(False, EACH_RUN).copy(), self._no_rows, some, _ZEROS, _ZEROS, None
+            )
             yield self._one_reading if len(some) == 1 else self._readings.first(len(some))
 
     def _note_jump_back(
@@ -137,7 +149,7 @@ class WindowBank:
         listener.clock_reset(slot)
         stops = np.cumsum([len(rows) for rows in earlier])
         runs = Runs(np.concatenate(earlier), np.full(len(stops), slot), stops, np.zeros_like(stops))
-        self.admit(runs, listener._replace(traced=None), rows_are_messages)
+        self.admit(runs, listener._replace(tracer=None), rows_are_messages)
 
     def _repack(self, slot: int, wanted: int) -> None:
         capacities = roomy_regions(self.store.keys)
@@ -251,12 +263,12 @@ def _fresh_progress(rows_are_messages: bool, reading: int) -> Records:
 
 
 def _deliver(readings: Readings, listener: Listener) -> None:
-    if listener.traced is None:
+    if listener.tracer is None:
         listener.due(readings)
     elif (traced := readings.marks["row"] >= 0).all():
-        listener.traced(readings)
+        listener.tracer.write(readings)
     else:
-        listener.traced(Readings._make(part[traced] for part in readings))
+        listener.tracer.write(Readings._make(part[traced] for part in readings))
         listener.due(Readings._make(part[~traced] for part in readings))
 
 
