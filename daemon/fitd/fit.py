@@ -24,6 +24,8 @@ from fitd.tracing import Trace, Tracer
 from fitd.windows.bank import Tracing
 from fitd_client import Result
 
+__all__ = ["Fit", "Trace"]
+
 _PLAIN = frozenset([float, int, np.float64])
 _MOST_WAITING = 1024
 _NO_LIMITS = Limits(max_keys=2**62, max_message_bytes=2**62, max_window_samples=2**62)
@@ -124,7 +126,7 @@ class Fit:
             raise OptionError("trace follows one key: make a Fit for each, without `by` or a list as `y`")
         if self._tracer is None:
             self._tracer = Tracer(self._fitting.windows, self._fitting.reporter, not self._model.min_span)
-        self._ingest(data, self._tracer)
+        self._ingest(data, Tracing(self._tracer.write, self._tracer.begin))
         self._collector.take()
         return self._tracer.finish()
 

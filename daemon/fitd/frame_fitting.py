@@ -70,7 +70,7 @@ class FrameFitting(Fitting):
                     admitted[number] = slot, Frame(row[TIME], row[TIME + 1 : -1], points[number])
 
         self._due.clear()
-        refused |= super().ingest(heads, True, note)
+        refused |= super().ingest(heads, True, Tracing(note))
         for number, (slot, frame) in admitted.items():
             frame.is_due = number in self._due
             self.waiting.setdefault(slot, deque()).append(frame)

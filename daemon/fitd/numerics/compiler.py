@@ -61,3 +61,8 @@ def inner(function: Function) -> Function:
 def spliced(function: Function) -> Function:
     """Like `inner`, for a thin layer over much code: numba optimises each layer with all that it calls."""
     return cast(Function, numba.njit(**_FLAGS, inline="always")(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a short function of each row, whose call would cost as much as its work."""
+    return cast(Function, numba.njit(**_FLAGS, no_cpython_wrapper=True, forceinline=True)(function))

@@ -63,10 +63,9 @@ def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     return callable_in_kernels
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind = signature.args[0]
-    array = context.make_array(kind)(context, builder, values[0])
-    first = cgutils.get_item_pointer(context, builder, kind, array, list(values[1:3]))
+def _address(context: Any, builder: Any, kind: Any, table: Any, *place: Any) -> Any:
+    array = context.make_array(kind)(context, builder, table)
+    first = cgutils.get_item_pointer(context, builder, kind, array, list(place))
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
@@ -91,7 +90,7 @@ def load(typing: Any, table: Any, row: Any, column: Any) -> Any:
     """table[row, column : column + LANES]"""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        return builder.load(_address(context, builder, table, *values[:3]), align=8)
 
     return _lanes(table, types.intp, types.intp), generate
 
@@ -101,7 +100,7 @@ def store(typing: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
     """table[row, column : column + LANES] = value"""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[3], _address(context, builder, signature, values), align=8)
+        builder.store(values[3], _address(context, builder, table, *values[:3]), align=8)
 
     return types.void(table, types.intp, types.intp, _lanes), generate
 
@@ -135,3 +134,18 @@ def first(typing: Any, value: Any) -> Any:
         return builder.extract_element(values[0], _INDEX(0))
 
     return types.float64(_lanes), generate
+
+
+@_intrinsic
+def copy_rows(typing: Any, source: Any, source_row: Any, target: Any, target_row: Any, count: Any) -> Any:
+    """Between tables of one width, as the C library moves memory: the rows may overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero = context.get_constant(types.intp, 0)
+        start, end = (
+            _address(context, builder, signature.args[i], values[i], values[i + 1], zero) for i in (0, 2)
+        )
+        strides = context.make_array(source)(context, builder, values[0]).strides
+        cgutils.raw_memmove(builder, end, start, values[4], builder.extract_value(strides, 0))
+
+    return types.void(source, types.intp, target, types.intp, types.intp), generate

@@ -20,9 +20,11 @@ from fitd.numerics.wide import add_product_parts, mul, sub
 
 MARGIN = 1e4  # by which an anchor is clear of any other status
 MOST_GROWTH = 256.0  # of the information, before the next anchor
+_MOST_LOSS = 30.0**2  # to cancellation, in a sum of squares
 
 # The rows of `vectors`. Lane k of WHITE is φ·c₀, that of GAIN is a·δ, and UNIT is 1 there alone.
-WHITE, WHITE_LOW, GAIN, SCALE, UNIT, ANCHOR, COEF = range(7)
+# LENGTH is about the root of Σ w·term², for each published term.
+WHITE, WHITE_LOW, GAIN, SCALE, UNIT, ANCHOR, LENGTH, COEF = range(8)
 
 _TALLY = np.dtype(
     [
@@ -32,8 +34,7 @@ _TALLY = np.dtype(
             "most_information",
             "variance",  # tr P
             "y_squares",  # Σ w·y²
-            "anchor_squares",  # the sum of squares of c₀'s terms
-            "amplification",  # from ‖δ‖² to the sum of squares of its terms, at most
+            "amplification",  # from ‖δ‖² to the sum of squares of the published terms, at most
             "farthest",  # the largest ‖δ‖² so far
         )
     ]
@@ -68,11 +69,12 @@ def make_recursion(layout: Layout) -> Recursion:
 
 @inner
 def set_anchor(
-    layout: Layout, summary: Wides, system: System, conversion: Wides, recursion: Recursion
+    layout: Layout, summary: Wides, system: System, origin: float, conversion: Wides, recursion: Recursion
 ) -> bool:
     """From a solved system. Returns whether it is sound enough to be followed."""
     k, tally, pair, vectors = layout.terms - 1, recursion.tally[0], recursion.pair, recursion.vectors
-    tally.amplification = tally.anchor_squares = tally.farthest = 0.0
+    _measure_terms(layout, summary, origin, conversion, vectors[LENGTH])
+    tally.amplification = tally.farthest = condition = 0.0
     for i in range(k + 1):
         scale = 1.0
         if i < k:
@@ -80,25 +82,34 @@ def set_anchor(
             if system.fates[i] != ABSENT and not (system.fates[i] == SOLVED and system.pivots[i] > least):
                 return False
             scale = 1 / math.sqrt(system.pivots[i]) if system.fates[i] == SOLVED else 0.0
-        vectors[SCALE, i], squares = scale, 0.0
+        vectors[SCALE, i] = scale
         for j in range(k):
             pair[j] = system.rows[i, j] if i < k else system.coef[j]
             recursion.high[j, i], recursion.low[j, i] = pair[j].real, pair[j].imag
             recursion.inverse[j, i] = i == j
-            squares += (pair[j].real * scale) ** 2 * own_squares(layout, summary, j)
         convert(conversion, pair)
         published = recursion.mapping[i] if i < k else vectors[ANCHOR]
         for j in range(k):
             published[j] = pair[k + j].real * scale
-        if i < k:
-            tally.amplification += squares
-        else:
-            tally.anchor_squares = squares
+            if i < k:
+                tally.amplification += (published[j] * vectors[LENGTH, j]) ** 2
+                condition += k * (pair[j].real * scale) ** 2 * own_squares(layout, summary, j)  # squared
     for column in range(layout.columns):
         recursion.center[column] = summary[CENTER + column].real
     tally.information = tally.most_information = tally.variance = k
-    tally.y_squares = own_squares(layout, summary, k) + summary[layout.gram].real * recursion.center[-1] ** 2
-    return bool(k * tally.amplification * MARGIN < MAX_CONDITION**2)
+    tally.y_squares = vectors[LENGTH, k] ** 2
+    return bool(condition * MARGIN < MAX_CONDITION**2)
+
+
+@spliced
+def _measure_terms(layout: Layout, summary: Wides, origin: float, conversion: Wides, lengths: Floats) -> None:
+    total = summary[layout.gram].real
+    for term in range(layout.terms):
+        length, column = math.sqrt(own_squares(layout, summary, term)), max(term - layout.degree, 0)
+        offset = abs(summary[CENTER + column].real - (0.0 if column else origin)) ** (1 if column else term)
+        lengths[term] = max(length, offset * math.sqrt(total))
+        if not column:  # another basis has another leading coefficient
+            lengths[term] /= abs(conversion[term, term].real)
 
 
 @inner
@@ -173,7 +184,13 @@ def holds_good(layout: Layout, recursion: Recursion) -> bool:
                 distance + offset * offset,
             )
         store(vectors, COEF, lane, total + load(vectors, ANCHOR, lane))
-    tally.farthest = max(tally.farthest, distance)
-    # Rounding is relative to the farthest that δ has been, so that must be small beside y or the terms.
-    size = max(1000 * k * tally.y_squares, tally.anchor_squares * tally.information / 4)
-    return bool(tally.farthest * tally.amplification * tally.information <= size and distance < math.inf)
+    tally.farthest, size = max(tally.farthest, distance), 0.0
+    for j in range(k):
+        size += (vectors[COEF, j] * vectors[LENGTH, j]) ** 2
+    # Rounding is relative to the farthest that δ has been, so that must not dwarf y or the terms.
+    y_squares = tally.y_squares * k / tally.information
+    return bool(
+        size < math.inf
+        and tally.farthest <= _MOST_LOSS * y_squares
+        and tally.farthest * tally.amplification <= _MOST_LOSS * max(size, y_squares)
+    )

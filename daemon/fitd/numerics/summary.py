@@ -75,7 +75,7 @@ def add_rows(layout: Layout, summary: Wides, rows: Floats, start: int, stop: int
     count = stop - start
     padded = (count + LANES - 1) // LANES * LANES
     columns = layout.columns - _has_no_z(layout, summary, rows[start:stop])
-    _gather(layout, columns, summary, rows, start, count, padded, block)
+    _gather(layout, columns, summary, rows[start:stop], padded, block)
     _find_mean(layout, columns, summary, padded, block)
     move(layout, summary, block.center)
     _make_terms(layout, columns, padded, block)
@@ -99,27 +99,18 @@ def _has_no_z(layout: Layout, summary: Wides, rows: Floats) -> bool:
 
 
 @spliced
-def _gather(
-    layout: Layout,
-    columns: int,
-    summary: Wides,
-    rows: Floats,
-    start: int,
-    count: int,
-    padded: int,
-    block: Block,
-) -> None:
+def _gather(layout: Layout, columns: int, summary: Wides, rows: Floats, padded: int, block: Block) -> None:
     """Turn rows into columns, in the places of the weighted terms, and add up the summary's head."""
-    high, weights = block.high, 2 * layout.terms
+    high, weights, count = block.high, 2 * layout.terms, len(rows)
     if summary[COUNT].real == 0:
         summary[EARLIEST] = math.inf
         _clear_extremes(summary, layout.extremes, layout.gram)
     faded = faded_squared = faded_cubed = log_weight = 0.0
     earliest = summary[EARLIEST].real
     for i in range(count):
-        weight, fade = rows[start + i, WEIGHT], block.fade[i]
+        weight, fade = rows[i, WEIGHT], block.fade[i]
         high[weights, i] = weight * fade
-        earliest = min(earliest, rows[start + i, TIME])
+        earliest = min(earliest, rows[i, TIME])
         if weight > 0:
             faded += fade
             faded_squared += fade * fade
@@ -127,16 +118,17 @@ def _gather(
             if weight != 1:
                 log_weight += fade * math.log(weight)
     for i in range(count, padded):
-        high[weights, i] = 0
+        high[weights, i] = block.low[layout.terms, i] = 0
+    for i in range(count if layout.first_column == TIME else 0):
+        block.low[layout.terms, i] = rows[i, TIME_LOW]
     for column in range(layout.columns):
-        values, timed = layout.terms + column, layout.first_column + column == TIME
-        for i in range(padded if column < columns else 0):
-            row = start + min(i, count - 1)
-            high[values, i] = rows[row, layout.first_column + column]
-            block.low[values, i] = rows[row, TIME_LOW] if timed else 0.0
+        source, target = rows[:, layout.first_column + column], high[layout.terms + column]
+        for i in range(count):
+            target[i] = source[i]
+        for i in range(count, padded):
+            target[i] = source[0]
         if column < layout.spanned:
-            searched = count if column < columns else 1
-            _find_extremes(layout, summary, rows[start : start + searched], column, block.fade)
+            _find_extremes(layout, summary, rows[: count if column < columns else 1], column, block.fade)
     summary[COUNT] += count
     summary[EARLIEST] = earliest
     summary[FADED] = add(summary[FADED], complex(faded))

@@ -8,14 +8,15 @@ import numpy as np
 
 from fitd.numerics.compiler import Floats, Ints, Record, Records, inner, kernel, spliced
 from fitd.numerics.holding import review
-from fitd.numerics.layout import COUNT, EPOCH, TIME, WEIGHT
+from fitd.numerics.lanes import copy_rows
+from fitd.numerics.layout import COUNT, EPOCH, TIME
 from fitd.numerics.readings import NEWEST, PROBE
 from fitd.numerics.summary import BLOCK
-from fitd.numerics.wide import sub
 from fitd.windows.arena import LEAST_SPARE
 from fitd.windows.follow import Follower, follow
 from fitd.windows.jumps import begin_jump, judge_jump
-from fitd.windows.rule import FADING, MAX_TERM, MESSAGES, SAMPLES, SECONDS, SLIDING, TUMBLING, whole_spans
+from fitd.windows.rule import FADING, MESSAGES, SAMPLES, SECONDS, SLIDING, TUMBLING, whole_spans
+from fitd.windows.screening import has_complete_x, is_usable, lead, uneventful
 from fitd.windows.store import BEFORE_JUMP, Bank, copy_row, relocate
 from fitd.windows.sums import is_expired, newest_clock, newest_scale, newest_time, settle, summarise, time_of
 from fitd.windows.watch import SCALE, STATE, examine, renew_if_due
@@ -38,8 +39,6 @@ PROGRESS = np.dtype(
             "late",
             "strays",
             "last_bad_row",
-            "rows_are_messages",  # for the time rules
-            "reading",
         )
     ]
 )
@@ -53,6 +52,8 @@ def admit(
     slots: Ints,
     stops: Ints,
     effects: Ints,
+    rows_are_messages: bool,  # for the time rules
+    reading: int,
     following: tuple[Follower, Floats] | None,
 ) -> int:
     """A run with a negative slot is passed over. `effects` is written. Following is compiled only if it is used."""
@@ -72,14 +73,14 @@ def admit(
                 return READINGS_DUE
             if row == stop:
                 break
-            if _is_usable(bank, rows, row):
-                ahead = _lead(bank, slot, rows, row)
+            if is_usable(bank, rows, row):
+                ahead = lead(bank, slot, rows, row)
                 if key.stop == key.end or key.jumped or key.behind or not 0 <= ahead <= rule.max_jump:
-                    halt = _prepare(bank, slot, rows, stop, progress)
+                    halt = _prepare(bank, slot, rows, stop, progress, rows_are_messages)
                     if halt != DONE:
                         return halt
-                    ahead = _lead(bank, slot, rows, row)
-                key.in_message = not progress.rows_are_messages
+                    ahead = lead(bank, slot, rows, row)
+                key.in_message = not rows_are_messages
                 if ahead < 0 and is_expired(rule, key, newest_time(bank, slot), time_of(rows, row)):
                     progress.late += 1
                 else:
@@ -93,14 +94,17 @@ def admit(
                         _advance(bank, slot, rows, ahead, progress)
                     key.messages += effects[run] != SAMPLED
                     effects[run] = SAMPLED
-                    _append(bank, slot, rows, row, ahead >= 0)
-                    progress.samples += 1
+                    count = 1
+                    if row + 1 < stop and ahead >= 0 and reading == AS_DUE:
+                        count = uneventful(bank, slot, rows, row, stop)
+                    _append(bank, slot, rows, row, count, ahead >= 0)
+                    progress.samples, row = progress.samples + count, row + count - 1
                     if rule.every_clock and _falls_due(bank, slot):
                         _take(bank, slot, progress)
             else:
                 progress.bad_samples, progress.last_bad_row = progress.bad_samples + 1, row
                 effects[run] = max(effects[run], _probe(bank, slot, rows, row))
-            wants_reading = progress.reading == EACH_ROW
+            wants_reading = reading == EACH_ROW
             if following is not None:
                 wants_reading = not follow(bank, slot, rows, row, following[0], following[1])
             if wants_reading:
@@ -119,35 +123,10 @@ def admit(
             and key.messages == (key.pane + 1) * rule.span.real
         ):
             _close_pane(bank, slot, progress)
-        if progress.reading == EACH_RUN or (rule.every_clock == MESSAGES and effects[run] != UNTOUCHED):
+        if reading == EACH_RUN or (rule.every_clock == MESSAGES and effects[run] != UNTOUCHED):
             _take(bank, slot, progress)
         progress.run = run + 1
     return DONE
-
-
-@inner
-def _has_complete_x(bank: Bank, rows: Floats, row: int) -> bool:
-    first = bank.layout.first_column
-    complete = abs(rows[row, TIME]) <= MAX_TERM and abs(rows[row, first]) <= bank.rule.max_u
-    for column in range(first + 1, first + bank.layout.columns - 1):
-        if not abs(rows[row, column]) <= MAX_TERM:
-            return False
-    return bool(complete)
-
-
-@inner
-def _is_usable(bank: Bank, rows: Floats, row: int) -> bool:
-    first, weight = bank.layout.first_column, rows[row, WEIGHT]
-    if not (_has_complete_x(bank, rows, row) and abs(rows[row, first + bank.layout.columns - 1]) <= MAX_TERM):
-        return False
-    if not weight > 1:
-        return bool(weight >= 0)
-    largest = 1.0
-    for _ in range(bank.layout.degree):
-        largest *= max(abs(rows[row, first]), 1.0)
-    for column in range(first + 1, first + bank.layout.columns):
-        largest = max(largest, abs(rows[row, column]))
-    return bool(weight * largest * largest <= MAX_TERM * MAX_TERM)
 
 
 @inner
@@ -155,24 +134,18 @@ def _probe(bank: Bank, slot: int, rows: Floats, row: int) -> int:
     """A row that lacks only its y still says where to evaluate the fit."""
     if (
         bank.store.keys[slot].accepted
-        and _has_complete_x(bank, rows, row)
-        and _lead(bank, slot, rows, row) >= 0
+        and has_complete_x(bank, rows, row)
+        and lead(bank, slot, rows, row) >= 0
     ):
         copy_row(rows, row, bank.store.points[slot], PROBE)
         return PROBED
     return UNTOUCHED
 
 
-@inner
-def _lead(bank: Bank, slot: int, rows: Floats, row: int) -> float:
-    """How far a row is ahead of the newest, where the window goes by time."""
-    if bank.rule.clock != SECONDS or not bank.store.keys[slot].accepted:
-        return 0.0
-    return sub(time_of(rows, row), newest_time(bank, slot)).real
-
-
 @spliced
-def _prepare(bank: Bank, slot: int, rows: Floats, stop: int, progress: Record) -> int:
+def _prepare(
+    bank: Bank, slot: int, rows: Floats, stop: int, progress: Record, rows_are_messages: bool
+) -> int:
     """Make room and check the clock, for a row that needs either. What precedes a halt may be done twice."""
     key, row = bank.store.keys[slot], progress.row
     if bank.rule.reads_rows and progress.readings:
@@ -185,8 +158,8 @@ def _prepare(bank: Bank, slot: int, rows: Floats, stop: int, progress: Record) -
         progress.strays += judge_jump(bank, slot, time_of(rows, row))
     if key.in_message:
         return DONE
-    for later in range(row, row + 1 if progress.rows_are_messages else stop):
-        if _is_usable(bank, rows, later) and _lead(bank, slot, rows, later) >= -bank.rule.max_jump:
+    for later in range(row, row + 1 if rows_are_messages else stop):
+        if is_usable(bank, rows, later) and lead(bank, slot, rows, later) >= -bank.rule.max_jump:
             key.behind = 0
             return DONE
     key.behind, key.in_message = key.behind + 1, True
@@ -236,19 +209,20 @@ def _advance(bank: Bank, slot: int, rows: Floats, ahead: float, progress: Record
         key.pane, key.truncated = pane, False
 
 
-@inner
-def _append(bank: Bank, slot: int, rows: Floats, row: int, is_newest: bool) -> None:
+@spliced
+def _append(bank: Bank, slot: int, rows: Floats, first: int, count: int, is_newest: bool) -> None:
     store, key = bank.store, bank.store.keys[slot]
     if bank.rule.kind == SLIDING and bank.rule.clock == MESSAGES:
-        rows[row, -1] = key.messages
-    for column in range(rows.shape[1]):
-        value = store.rows[key.stop, column] = rows[row, column]
-        if is_newest:
-            store.points[slot, NEWEST, column] = store.points[slot, PROBE, column] = value
+        for row in range(first, first + count):
+            rows[row, -1] = key.messages
+    copy_rows(rows, first, store.rows, key.stop, count)
+    if is_newest:
+        copy_row(rows, first + count - 1, store.points[slot], NEWEST)
+        copy_row(rows, first + count - 1, store.points[slot], PROBE)
     if key.disordered or not is_newest:
-        key.disordered += 1
-    key.stop += 1
-    key.accepted += 1
+        key.disordered += count
+    key.stop += count
+    key.accepted += count
     key.unreported = True
 
 

@@ -1,17 +1,16 @@
 """The windows of all keys of one fit: the Python side of the kernels, which owns their memory."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitd.numerics.compiler import Floats, Ints, Records
+from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.elimination import make_system
 from fitd.numerics.layout import Layout
 from fitd.numerics.pointer import by_pointer
 from fitd.numerics.readings import Readings
-from fitd.numerics.summary import make_block
+from fitd.numerics.summary import BLOCK, make_block
 from fitd.windows.admit import (
     ARENA_FULL,
     AS_DUE,
@@ -34,7 +33,7 @@ from fitd.windows.arena import (
     with_free_space,
 )
 from fitd.windows.follow import Follower
-from fitd.windows.rule import MESSAGES, SLIDING, Rule
+from fitd.windows.rule import FADING, MESSAGES, SLIDING, Rule
 from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
 from fitd.windows.watch import watch_shape
 
@@ -59,12 +58,11 @@ class Tally(NamedTuple):
     last_bad_row: int
 
 
-class Tracing(Protocol):
-    def begin(self, rows: int) -> tuple[Follower, Floats] | None:
-        """Where the fit can be followed, what follows it and the table that it writes."""
+class Tracing(NamedTuple):
+    """`write` gets a reading after each row, but for those that a follower traces."""
 
-    def write(self, readings: Readings) -> None:
-        """One after each row that was not followed."""
+    write: Callable[[Readings], None]
+    begin: Callable[[int], tuple[Follower, Floats] | None] = lambda rows: None  # and the table that it fills
 
 
 class Listener(NamedTuple):
@@ -85,7 +83,8 @@ class WindowBank:
         store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
         self._one_reading = self._readings.first(1)
-        self._scratch = make_block(layout), make_system(layout), store.sums[0].copy()
+        ageing = np.exp2(-np.arange(BLOCK) / rule.span.real if rule.kind == FADING else [])
+        self._scratch = make_block(layout), make_system(layout), store.sums[0].copy(), ageing
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
         self._no_rows = np.empty((0, self.width))
         self.allowance: Allowance | None = None
@@ -110,11 +109,11 @@ class WindowBank:
         self._behind.pop(slot, None)
 
     def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
-        progress = _fresh_progress(rows_are_messages, EACH_ROW if listener.tracer else AS_DUE).copy()
-        following = listener.tracer and listener.tracer.begin(len(runs.rows))
+        progress, reading = np.zeros(1, PROGRESS), EACH_ROW if listener.tracer else AS_DUE
+        following = listener.tracer.begin(len(runs.rows)) if listener.tracer else None
         while True:
-            why = admit(self._bank, progress, *runs, following)
-            run, row, readings, wanted, _, *tally, _, _ = progress.item()
+            why = admit(self._bank, progress, *runs, rows_are_messages, reading, following)
+            run, row, readings, wanted, _, *tally = progress.item()
             if readings:
                 progress["readings"] = 0
                 _deliver(self._readings.first(readings), listener)
@@ -133,7 +132,7 @@ class WindowBank:
         for start in range(0, len(slots), _READINGS):
             some = slots[start : start + _READINGS]
             admit(
-                self._bank, _fresh_progress(False, EACH_RUN).copy(), self._no_rows, some, _ZEROS, _ZEROS, None
+                self._bank, np.zeros(1, PROGRESS), self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None
             )
             yield self._one_reading if len(some) == 1 else self._readings.first(len(some))
 
@@ -253,13 +252,6 @@ class WindowBank:
             getattr(self.store, name)[:] = saved[name]
         self._behind = dict(saved["jumped_back"])
         self._move_arena(live.copy())
-
-
-@cache
-def _fresh_progress(rows_are_messages: bool, reading: int) -> Records:
-    progress = np.zeros(1, PROGRESS)
-    progress["rows_are_messages"], progress["reading"] = rows_are_messages, reading
-    return progress
 
 
 def _deliver(readings: Readings, listener: Listener) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fitd.numerics.compiler import Floats, Records, Wides, inner, spliced
 from fitd.numerics.conversion import make_conversion
+from fitd.numerics.elimination import own_squares
 from fitd.numerics.holding import THROUGH_ORIGIN, solve_holding
 from fitd.numerics.layout import COUNT, EPOCH, TIME, WEIGHT, Layout, first_column
 from fitd.numerics.readings import NEWEST, PROBE, TRACED_COEF, TRACED_N, TRACED_OK, TRACED_T, TRACED_VALUE
@@ -25,7 +26,7 @@ from fitd.numerics.recursion import (
 from fitd.numerics.wide import sub
 from fitd.windows.rule import FADING, SECONDS, SLIDING
 from fitd.windows.store import Bank
-from fitd.windows.sums import newest_clock, newest_scale, settle, summarise, time_of
+from fitd.windows.sums import newest_clock, newest_scale, newest_time, settle, summarise, time_of
 
 _LONGEST = 4096  # rows from one anchor, as rounding adds up
 _WORTHWHILE = 4  # rows that repay an anchor
@@ -38,6 +39,7 @@ _STATE = np.dtype(
         ("count", np.int64),
         ("pane", np.float64),
         ("fade", np.float64),  # f of the anchor's newest row
+        ("reach", np.float64),  # the square of the longest move of the origin that float64 can take
         ("clock", np.complex128),  # of that row
         ("origin", np.complex128),
     ]
@@ -86,8 +88,11 @@ def _anchor(bank: Bank, slot: int, follower: Follower) -> bool:
     state.fade, state.clock, state.origin = 1 / scale, newest_clock(bank, slot), follower.origin
     if math.isnan(follower.origin):
         state.origin = first_column(layout, bank.store.points[slot, NEWEST])
+    state.reach = 4 * own_squares(layout, summary, 1) / summary[layout.gram].real
     make_conversion(layout, summary, state.origin, follower.basis, follower.conversion)
-    return set_anchor(layout, summary, bank.system, follower.conversion, follower.recursion)
+    return set_anchor(
+        layout, summary, bank.system, state.origin.real, follower.conversion, follower.recursion
+    )
 
 
 @spliced
@@ -96,13 +101,15 @@ def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower, tra
     recursion, points = follower.recursion, bank.store.points[slot]
     if key.jumped or key.pane != state.pane:
         return False
-    is_probe, value = key.accepted > state.accepted and not key.disordered, 0.0
+    is_probe, value = False, 0.0
     if key.accepted > state.accepted:
-        weight, oldest = rows[row, WEIGHT], key.start
+        weight, state.accepted, state.count = rows[row, WEIGHT], key.accepted, state.count + 1
+        is_probe = rule.clock != SECONDS or time_of(rows, row) == newest_time(bank, slot)
         if rule.kind == SLIDING:
             settle(bank, slot)
-            for leaving in range(oldest, key.start):
+            for leaving in range(key.stop - state.count, key.start):
                 take_row(layout, recursion, bank.store.rows, leaving, -bank.store.rows[leaving, WEIGHT])
+            state.count = key.stop - key.start
         elif rule.kind == FADING:
             clock = time_of(rows, row) if rule.clock == SECONDS else complex(key.accepted)
             growth = math.exp2(sub(clock, state.clock).real / rule.span.real)
@@ -110,7 +117,6 @@ def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower, tra
                 return False
             weight *= state.fade * growth
         value = take_row(layout, recursion, rows, row, weight)
-        state.accepted, state.count = key.accepted, state.count + 1 - (key.start - oldest)
     if not is_probe:
         value = take_row(layout, recursion, points, PROBE, 0.0)
     if not holds_good(layout, recursion) or state.count < follower.enough:
@@ -118,8 +124,10 @@ def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower, tra
     first = int(rule.form == THROUGH_ORIGIN)
     for j in range(first, layout.terms - 1):
         trace[row, TRACED_COEF + j - first] = recursion.vectors[COEF, j]
-    if math.isnan(follower.origin):  # a short step, which float64 can take
+    if math.isnan(follower.origin) and layout.degree:
         step = sub(first_column(layout, points[NEWEST]), state.origin).real
+        if step * step > state.reach:
+            return False
         for lowest in range(TRACED_COEF, TRACED_COEF + layout.degree):
             for j in range(TRACED_COEF + layout.degree - 1, lowest - 1, -1):
                 trace[row, j] += step * trace[row, j + 1]

@@ -16,6 +16,7 @@ import numpy as np
 from fitd.numerics.compiler import Floats, Ints, Record, Records, Wides, inner, kernel
 from fitd.numerics.elimination import System
 from fitd.numerics.holding import HOLD_ROWS, hold_width
+from fitd.numerics.lanes import copy_rows
 from fitd.numerics.layout import Layout
 from fitd.numerics.readings import MARK, Readings
 from fitd.numerics.summary import Block
@@ -71,6 +72,7 @@ class Bank(NamedTuple):
     block: Block
     system: System
     summary: Wides  # scratch
+    ageing: Floats  # for a half-life in samples, f at each age up to BLOCK
 
 
 def make_store(layout: Layout, width: int, watch_shape: tuple[int, int], slots: int) -> Store:
@@ -95,16 +97,14 @@ def make_readings(store: Store, count: int) -> Readings:
 
 @inner
 def copy_row(source: Floats, source_row: int, target: Floats, target_row: int) -> None:
-    for column in range(source.shape[1]):
-        target[target_row, column] = source[source_row, column]
+    copy_rows(source, source_row, target, target_row, 1)
 
 
 @inner
 def relocate(key: Record, source: Floats, target: Floats, offset: int, capacity: int) -> None:
     """Move a key's rows to the front of a region, which may be its own."""
     shift = key.floor - offset
-    for row in range(key.floor, key.stop):
-        copy_row(source, row, target, row - shift)
+    copy_rows(source, key.floor, target, offset, key.stop - key.floor)
     stays = offset == key.offset and key.pivot >= key.floor
     key.pivot = key.pivot - shift if stays else -1
     key.summed -= shift

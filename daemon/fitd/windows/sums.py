@@ -7,7 +7,7 @@ expiry passes the pivot, the cache is rebuilt, so a row is summed about twice in
 
 import math
 
-from fitd.numerics.compiler import Floats, Record, Wides, inner
+from fitd.numerics.compiler import Floats, Record, Wides, inner, spliced
 from fitd.numerics.layout import EPOCH, TIME, TIME_LOW
 from fitd.numerics.readings import NEWEST
 from fitd.numerics.summary import BLOCK, add_rows, clear, copy, fade, merge
@@ -53,16 +53,15 @@ def settle(bank: Bank, slot: int) -> None:
     rule, key, rows = bank.rule, bank.store.keys[slot], bank.store.rows
     if key.disordered:
         _sort(key, rows)
-    start = key.start
-    if rule.clock == SECONDS:
-        newest = newest_time(bank, slot)
-        while start < key.stop and is_expired(rule, key, newest, time_of(rows, start)):
-            start += 1
-    elif rule.kind == SLIDING and rule.clock == SAMPLES:
+    start, stride = key.start, 1
+    if rule.kind == SLIDING and rule.clock == SAMPLES:
         start = max(start, key.stop - int(rule.span.real))
-    elif rule.kind == SLIDING:
-        while start < key.stop and rows[start, -1] <= key.messages - rule.span.real:
-            start += 1
+    elif rule.kind == SLIDING or rule.clock == SECONDS:
+        while stride:  # in strides that grow and shrink, so that many rows cost little more than one
+            if start + stride <= key.stop and _has_left(bank, slot, start + stride - 1):
+                start, stride = start + stride, stride * 2
+            else:
+                stride //= 2
     if key.start < start < key.stop and rule.kind == SLIDING:
         # After a gap a window by time starts afresh, and is not full until it has slid again.
         key.complete = not reaches(time_of(rows, start), time_of(rows, start - 1), rule.span)
@@ -72,6 +71,14 @@ def settle(bank: Bank, slot: int) -> None:
     key.start = start
     if not key.jumped:
         key.floor = start
+
+
+@spliced
+def _has_left(bank: Bank, slot: int, row: int) -> bool:
+    key, rows = bank.store.keys[slot], bank.store.rows
+    if bank.rule.clock == SECONDS:
+        return is_expired(bank.rule, key, newest_time(bank, slot), time_of(rows, row))
+    return bool(rows[row, -1] <= key.messages - bank.rule.span.real)
 
 
 @inner
@@ -101,14 +108,18 @@ def _add_range(bank: Bank, slot: int, summary: Wides, start: int, stop: int) -> 
     for first in range(start, stop, BLOCK):
         last = min(first + BLOCK, stop)
         if rule.kind == FADING:
-            rate = div(complex(1.0), rule.span)
-            for row in range(first, last):
+            rate, fades = div(complex(1.0), rule.span), bank.block.fade
+            for row in range(first if rule.clock == SECONDS else last - 1, last):
                 clock = (
                     time_of(rows, row)
                     if rule.clock == SECONDS
                     else complex(key.accepted + row + 1 - key.stop)
                 )
-                bank.block.fade[row - first] = math.exp2(min(sub(mul(clock, rate), summary[EPOCH]).real, 1.0))
+                fades[row - first] = math.exp2(min(sub(mul(clock, rate), summary[EPOCH]).real, 1.0))
+            if rule.clock == SAMPLES:
+                newest = fades[last - 1 - first]
+                for age in range(last - first):
+                    fades[last - 1 - first - age] = newest * bank.ageing[age]
         add_rows(bank.layout, summary, rows, first, last, bank.block)
 
 
