@@ -11,7 +11,7 @@ from fitd.memory import Account, Holder
 from fitd.models.base import Fields, Model
 from fitd.numerics.clock import space_out
 from fitd.numerics.compiler import Ints
-from fitd.numerics.layout import WEIGHT, make_layout
+from fitd.numerics.layout import make_layout
 from fitd.numerics.readings import Readings
 from fitd.recent import RecentRows, Watched
 from fitd.results import Reporter
@@ -23,7 +23,6 @@ from fitd.samples.keys import REFUSED, UNLABELLED, Keys
 from fitd.samples.table import Table, per_row, record_of
 from fitd.windows.admit import PROBED, SAMPLED
 from fitd.windows.bank import Listener, Runs, Tracing, WindowBank, grown
-from fitd.windows.rule import MAX_TERM
 
 _PAUSED = -3  # the slot of a row that is passed over
 
@@ -206,8 +205,7 @@ class Fitting:
         cause = None
         if verdict and intake.deriver:
             if not verdict.reportable[row]:
-                columns = table.rows[:, : self.windows.layout.first_column + self.windows.layout.columns]
-                usable = (np.abs(columns) <= MAX_TERM).all(axis=1) & (columns[:, WEIGHT] >= 0)
+                usable = self.windows.usable(table.rows)
                 if not (others := np.flatnonzero(verdict.reportable & ~usable)).size:
                     return
                 row = others[-1]

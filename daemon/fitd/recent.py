@@ -8,12 +8,9 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fitd.numerics.compiler import Floats
-from fitd.numerics.layout import TIME, WEIGHT
 from fitd.windows.bank import Runs, WindowBank
-from fitd.windows.rule import MAX_TERM
 
 _BYTES, _BYTES_A_KEY = 2 * 2**20, 2**18
 _OVERHEAD = 1024  # bytes that each batch or frame counts for, beside its numbers
@@ -79,24 +76,10 @@ class RecentRows:
     def _extended(self, earlier: Floats, runs: Runs, slot: int) -> Floats:
         own = np.flatnonzero(np.repeat(runs.slots == slot, np.diff(runs.stops, prepend=0)))
         rows = runs.rows.take(own[-self._most :], axis=0)
-        if not self._usable(rows).all():
+        if not self._windows.usable(rows).all():
             rows = runs.rows.take(own, axis=0)
-            rows = rows[self._usable(rows)][-self._most :]
+            rows = rows[self._windows.usable(rows)][-self._most :]
         return np.concatenate([earlier[max(0, len(earlier) + len(rows) - self._most) :], rows])
-
-    @np.errstate(all="ignore")
-    def _usable(self, rows: Floats) -> NDArray[np.bool_]:
-        """The test of `windows.admit`, for whole columns."""
-        layout, weights = self._windows.layout, rows[:, WEIGHT]
-        u = np.abs(rows[:, layout.first_column])
-        largest = np.ones(len(rows))
-        for column in range(layout.first_column + 1, layout.first_column + layout.columns):
-            largest = np.maximum(largest, np.abs(rows[:, column]))
-        usable = (weights >= 0) & (largest <= MAX_TERM) & (u <= self._windows.rule.max_u)
-        if (is_heavy := weights > 1).any():
-            largest = np.maximum(largest, u**layout.degree)
-            usable &= ~is_heavy | (weights * largest * largest <= MAX_TERM * MAX_TERM)
-        return usable & (np.abs(rows[:, TIME]) <= MAX_TERM)
 
 
 def _joined(batches: list[Runs]) -> Runs:

@@ -29,4 +29,5 @@ def warm_up_models(config: Config) -> None:
     to_seconds(np.zeros(0, np.complex128), 1.0)
     for feed in _spare_feeds(config):
         store = feed.fitting.windows.store
+        feed.fitting.windows.usable(store.rows)
         feed.fitting.reporter.reader.read(make_readings(store, 0), store.rows, [])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.elimination import make_system
@@ -34,6 +35,7 @@ from fitd.windows.arena import (
 )
 from fitd.windows.follow import Follower
 from fitd.windows.rule import FADING, MESSAGES, SLIDING, Rule
+from fitd.windows.screening import mark_usable
 from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
 from fitd.windows.watch import watch_shape
 
@@ -135,6 +137,11 @@ class WindowBank:
                 self._bank, np.zeros(1, PROGRESS), self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None
             )
             yield self._one_reading if len(some) == 1 else self._readings.first(len(some))
+
+    def usable(self, rows: Floats) -> NDArray[np.bool_]:
+        """Which rows are not bad samples."""
+        mark_usable(self._bank, rows, usable := np.empty(len(rows), np.bool_))
+        return usable
 
     def _note_jump_back(
         self, slot: int, message: Floats, listener: Listener, rows_are_messages: bool

@@ -2,7 +2,10 @@
 
 import math
 
-from fitd.numerics.compiler import Floats, inlined, inner
+import numpy as np
+from numpy.typing import NDArray
+
+from fitd.numerics.compiler import Floats, inlined, inner, kernel
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
 from fitd.numerics.wide import sub
 from fitd.windows.rule import FADING, MAX_TERM, SAMPLES, SECONDS, TUMBLING
@@ -43,6 +46,12 @@ def _bears_weight(bank: Bank, rows: Floats, row: int) -> bool:
     for column in range(first + 1, first + bank.layout.columns):
         largest = max(largest, abs(rows[row, column]))
     return bool(weight * largest * largest <= MAX_TERM * MAX_TERM)
+
+
+@kernel
+def mark_usable(bank: Bank, rows: Floats, usable: NDArray[np.bool_]) -> None:
+    for row in range(len(rows)):
+        usable[row] = is_usable(bank, rows, row)
 
 
 @inner
