@@ -6,6 +6,7 @@ import timeit
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import psutil
 
@@ -17,6 +18,21 @@ output.bind = "ipc://out"
 control.bind = "ipc://control"
 state.dir = "state"
 """
+
+
+class Comparison(NamedTuple):
+    """`ours` and `peer` are seconds for the same unit of work, which `case` names."""
+
+    case: str
+    interface: str
+    ours: float
+    peer_name: str
+    peer: float
+    target: float | None = None  # the least that the ratio should be
+
+    @property
+    def ratio(self):
+        return self.peer / self.ours
 
 
 @contextmanager
