@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fitd.cli.fit_flags import add_fit_flags, attach_negatives, given_flags, to_options
+from fitd.cli.fit.flags import add_fit_flags, attach_negatives, given_flags, to_options
 from fitd.files.recording import Message, Recorder
 from fitd.models import MODELS
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fitd.cli.plots.sketch import Thinned
+from fitd.cli.fit.plots.sketch import Thinned
 
 T = np.linspace(0, 10, 200)
 NOISE = np.random.default_rng(0).normal(0, 0.02, (2, 200))

@@ -1,5 +1,5 @@
 """Pictures of fits over files, with matplotlib."""
 
-from fitd.cli.plots.picture import Picture
+from fitd.cli.fit.plots.picture import Picture
 
 __all__ = ["Picture"]

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
-from fitd.cli.plots.sketch import Sketch
+from fitd.cli.fit.plots.sketch import Sketch
 from fitd.cli.text import printable
 from fitd.numerics.compiler import Floats
 from fitd.offline.feed import FileFeed

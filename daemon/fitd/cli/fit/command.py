@@ -9,9 +9,9 @@ from pathlib import Path
 
 from numba.core import event
 
-from fitd.cli.fit_flags import add_fit_flags, attach_negatives
-from fitd.cli.fit_output import CsvOutput, JsonOutput, Output, TextOutput
-from fitd.cli.fit_plans import as_flags, plan_fits
+from fitd.cli.fit.flags import add_fit_flags, attach_negatives
+from fitd.cli.fit.output import CsvOutput, JsonOutput, Output, TextOutput
+from fitd.cli.fit.plans import as_flags, plan_fits
 from fitd.cli.read_flags import add_read_flags
 from fitd.cli.text import warn
 from fitd.numerics.compiler import CACHE_FOLDER
@@ -65,7 +65,7 @@ def run(arguments: list[str]) -> int:
     output: Output = JsonOutput() if args.json else CsvOutput() if args.csv else TextOutput()
     job, picture = Run(plans, files, setup, output.add), None
     if args.plot:
-        from fitd.cli.plots import Picture
+        from fitd.cli.fit.plots import Picture
 
         picture = Picture(args.plot, job.feeds)
     is_long = sum(file.size for file in files) > _LONG_FILE or not all(file.size for file in files)

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from fitd.cli.fit_text import title
-from fitd.cli.plots import curves, geometry
-from fitd.cli.plots.panels import STYLE, draw_history
-from fitd.cli.plots.sketch import Sketch
+from fitd.cli.fit.plots import curves, geometry
+from fitd.cli.fit.plots.panels import STYLE, draw_history
+from fitd.cli.fit.plots.sketch import Sketch
+from fitd.cli.fit.prose import title
 from fitd.frame_fitting import FrameFitting
 from fitd.models.base import Fields
 from fitd.models.edges.model import Edges

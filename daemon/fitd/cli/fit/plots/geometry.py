@@ -6,8 +6,17 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import SubFigure
 
-from fitd.cli.plots.panels import FAINT, FIT, SAMPLE, dots, draw_residuals, legend, samples_label, window_rows
-from fitd.cli.plots.sketch import Sketch
+from fitd.cli.fit.plots.panels import (
+    FAINT,
+    FIT,
+    SAMPLE,
+    dots,
+    draw_residuals,
+    legend,
+    samples_label,
+    window_rows,
+)
+from fitd.cli.fit.plots.sketch import Sketch
 from fitd.cli.text import counted, printable
 from fitd.numerics.compiler import Floats
 from fitd.offline.feed import FileFeed

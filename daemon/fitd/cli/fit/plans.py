@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from fitd.cli.fit_flags import Flags, given_flags, to_items, to_map, to_options
+from fitd.cli.fit.flags import Flags, given_flags, to_items, to_map, to_options
 from fitd.cli.read_flags import read_options
 from fitd.files import Table
 from fitd.models import MODELS

@@ -14,6 +14,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from fitd.cli.fit_run import run
+    from fitd.cli.fit.command import run
 
     return run(args.arguments)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from tempfile import SpooledTemporaryFile
 from typing import Any, Protocol
 
-from fitd.cli import fit_text
+from fitd.cli.fit import prose
 from fitd.cli.summary import parameters
 from fitd.cli.text import json_line, printable
 from fitd.offline.feed import FileFeed
@@ -76,7 +76,7 @@ class CsvOutput:
     def add(self, feed: FileFeed, result: Result) -> None:
         row = {name: result[name] for name in ("fit", "key", "status", "t", "n")}
         if feed.clock == "dates":
-            row["date"] = fit_text.moment(result.t, feed.clock)
+            row["date"] = prose.moment(result.t, feed.clock)
         for name, value, stderr in parameters(result):
             row |= {f"coef[{name}]": value, f"stderr[{name}]": stderr}
         row |= dict(_cells(result))
@@ -128,7 +128,7 @@ class TextOutput:
             if feed not in self._spools:
                 self._spools[feed] = Spool()
             while few:
-                self._spools[feed].add(fit_text.row(feed, few.pop(0)))
+                self._spools[feed].add(prose.row(feed, few.pop(0)))
 
     def close(self) -> None:
         for i, line in enumerate(self._lines()):
@@ -138,8 +138,8 @@ class TextOutput:
     def _lines(self) -> Iterator[str]:
         for feed, few in self._few.items():
             for result in few:
-                yield from ["", *fit_text.in_full(feed, result)]
+                yield from ["", *prose.in_full(feed, result)]
             if spool := self._spools.get(feed):
-                yield from ["", fit_text.title(feed), ""]
-                yield from fit_text.aligned(list(spool.columns), spool.rows)
+                yield from ["", prose.title(feed), ""]
+                yield from prose.aligned(list(spool.columns), spool.rows)
                 spool.close()

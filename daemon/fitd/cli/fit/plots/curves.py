@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
-from fitd.cli.plots.panels import (
+from fitd.cli.fit.plots.panels import (
     FAINT,
     FIT,
     dots,
@@ -17,7 +17,7 @@ from fitd.cli.plots.panels import (
     times,
     window_rows,
 )
-from fitd.cli.plots.sketch import Sketch
+from fitd.cli.fit.plots.sketch import Sketch
 from fitd.cli.text import printable
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import TIME
