@@ -19,7 +19,7 @@ from fitd.numerics.compiler import Ints
 from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
-from fitd.samples.table import MAX_PLAIN_SECONDS
+from fitd.samples.timing import MAX_PLAIN_SECONDS
 from fitd.tracing import Trace, Tracer
 from fitd.windows.bank import Tracing
 from fitd_client import Result

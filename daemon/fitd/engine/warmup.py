@@ -10,6 +10,7 @@ from fitd.engine.outside import Outside
 from fitd.numerics.census import count_values
 from fitd.numerics.clock import to_seconds
 from fitd.samples.batch import Batch
+from fitd.samples.rows import warm_up_rows
 from fitd.windows.store import make_readings
 
 
@@ -26,6 +27,7 @@ def warm_up_windows(config: Config) -> None:
 
 def warm_up_models(config: Config) -> None:
     count_values(np.frombuffer(b"\0", np.uint8), 1)
+    warm_up_rows()
     to_seconds(np.zeros(0, np.complex128), 1.0)
     for feed in _spare_feeds(config):
         store = feed.fitting.windows.store

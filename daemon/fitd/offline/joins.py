@@ -8,15 +8,15 @@ from fitd.numerics.compiler import Floats
 from fitd.offline.batches import Chunk, as_columns, as_rows, is_flat, pieces, without_dates
 from fitd.offline.columns import require
 from fitd.offline.files import File
+from fitd.samples.columns import read_column
 from fitd.samples.times import time_reading
-from fitd.samples.values import read_column
 
 
 def seconds_of(chunk: Chunk, time: str, unit: str | None) -> Floats:
     """NaN where a row has no one time."""
     reading = time_reading(unit or "s")
     times = reading.all_at_once(chunk[time]) if chunk[time].ndim == 1 else None
-    return (read_column(list(chunk[time]), reading, None).singles if times is None else times).real
+    return (read_column(list(chunk[time]), reading, None).apart().numbers if times is None else times).real
 
 
 class JoinedFiles:

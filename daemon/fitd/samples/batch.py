@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from fitd.numerics.compiler import Floats, Ints
+from fitd.samples.columns import Column, read_column
 from fitd.samples.fields import Field, Record
-from fitd.samples.values import Column, Reading, read_column
+from fitd.samples.values import Reading
 
 # On the wall clock: of the first and last message, or a list of each one's by its number.
 Arrival = tuple[float, float] | list[float]
@@ -53,10 +54,12 @@ class Batch:
 
     def arrivals(self) -> Floats:
         """Of each record. Messages that were read in one go are stamped evenly across that moment."""
-        order = self.message_numbers()
         if isinstance(self.arrival, list):
-            return np.array(self.arrival)[order]
+            return np.array(self.arrival)[self.message_numbers()]
         first, last = self.arrival
+        if self.messages is None and len(self.records) == 1:
+            return np.array([first], np.float64)
+        order = self.message_numbers()
         return first + (last - first) / (int(order[-1]) + 1) * order
 
     def message_of(self, record: int) -> int:

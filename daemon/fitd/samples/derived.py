@@ -12,11 +12,11 @@ from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
 from fitd.samples.batch import Batch
 from fitd.samples.expressions import interpret
-from fitd.samples.fields import Equals, Field, Has, Record, Wave
+from fitd.samples.fields import Equals, Field, Has, Record, Wave, explain_field
 from fitd.samples.join import Complain, Joiner
 from fitd.samples.lags import Past
 from fitd.samples.options import SampleOptions
-from fitd.samples.table import Table, explain_field, record_of, row_messages, sigma_to_weight
+from fitd.samples.table import Table, record_of, row_messages, sigma_to_weight
 from fitd_client.arithmetic import Expression, Lag, Match
 
 Mask = NDArray[np.bool_]
@@ -140,10 +140,10 @@ class Deriver:
     def _explain_term(self, term: _Term, batch: Batch, table: Table, row: int) -> str:
         record = record_of(table, row)
         if Field(term.text).occurs([batch.records[record]]):
-            return explain_field(Field(term.text), batch, record)
+            return explain_field(Field(term.text), batch.records[record], batch.dtype)
         for field in filter(None, map(self._own.get, term.variables())):
             if math.isnan(table.inputs[field][row]):
-                return f"in {term.text!r}, {explain_field(field, batch, record)}"
+                return f"in {term.text!r}, {explain_field(field, batch.records[record], batch.dtype)}"
         return f"{term.text!r} gives no usable number"
 
     def save(self, slots: Ints) -> dict[str, Any]:

@@ -35,15 +35,19 @@ class Field:
     def values(self, records: Sequence[Record], dtype: np.dtype[Any] | None) -> list[Any]:
         """One a record: the value, ABSENT, or an `Unreadable` that says what is wrong with it."""
         name, steps = self.name, self._steps
+        if steps != [name] and any(map(contains, records, repeat(name))):
+            return [record[name] if name in record else _follow(record, steps, dtype) for record in records]
+        if (values := _follow_all(records, steps)) is not None:
+            return values
         if steps == [name]:
-            try:
-                return list(map(itemgetter(name), records))
-            except KeyError:
-                return [record.get(name, ABSENT) for record in records]
-        return [record[name] if name in record else _follow(record, steps, dtype) for record in records]
+            return [record.get(name, ABSENT) for record in records]
+        return [_follow(record, steps, dtype) for record in records]
 
     def occurs(self, records: Sequence[Record]) -> bool:
-        if not any(any(map(contains, records, repeat(root))) for root in {self.name, self._steps[0]}):
+        if any(map(contains, records, repeat(self.name))):
+            return True
+        root = self._steps[0]
+        if root == self.name or not any(map(contains, records, repeat(root))):
             return False
         return any(value is not ABSENT for value in self.values(records, None))
 
@@ -171,6 +175,18 @@ def _parse_path(name: str) -> list[Step]:
     return steps
 
 
+def _follow_all(values: Any, steps: list[Step]) -> list[Any] | None:
+    """The quick way, where every record has the path, through maps and lists alone."""
+    try:
+        for step in steps:
+            if type(step) is not str and (type(step) is slice or set(map(type, values)) != {list}):
+                return None
+            values = list(map(itemgetter(step), values))
+    except (LookupError, TypeError):
+        return None
+    return cast(list[Any], values)
+
+
 def _follow(value: Any, steps: list[Step], dtype: np.dtype[Any] | None) -> Any:
     try:
         for i, step in enumerate(steps):
@@ -190,6 +206,16 @@ def _follow(value: Any, steps: list[Step], dtype: np.dtype[Any] | None) -> Any:
     except (LookupError, TypeError):
         return ABSENT
     return value
+
+
+def explain_field(source: Field, record: Record, dtype: np.dtype[Any] | None, wanted: str = "number") -> str:
+    if isinstance(source, Equals):
+        source, wanted = Field(source.name), "text"
+    (value,) = source.values([record], dtype)
+    if value is ABSENT:
+        return f"no field {source.name!r} among {list_fields(record)}"
+    is_batch = isinstance(value, np.ndarray)  # whose first values say nothing of the row at fault
+    return f"the field {source.name!r} has no usable {wanted}" + ("" if is_batch else f": {brief(value)}")
 
 
 def list_fields(record: Record, most: int = 24) -> str:

@@ -11,11 +11,12 @@ import numpy as np
 
 from fitd.numerics.compiler import Floats
 from fitd.samples.batch import Batch
+from fitd.samples.columns import read_column
 from fitd.samples.expressions import interpret
 from fitd.samples.fields import Axis, Field, Record, list_fields
 from fitd.samples.options import SampleOptions
 from fitd.samples.table import blank_missing
-from fitd.samples.values import ABSENT, NUMBERS, Unreadable, brief, read_column, unpack
+from fitd.samples.values import ABSENT, NUMBERS, Unreadable, brief, unpack
 
 FRAME = Field("number of the frame")  # the column that leads from a row back to its points
 _MOST_COORDINATE = 1e60  # its fourth power must be finite
@@ -151,7 +152,8 @@ class Framer:
         values = source.values([record], batch.dtype)
         if values[0] is ABSENT:
             return self._compute(source, record, batch)
-        singles, batches, faults = read_column(values, NUMBERS, batch.dtype)
+        column = read_column(values, NUMBERS, batch.dtype).apart()
+        singles, batches, faults = column.numbers, column.batches, column.faults
         if faults:
             raise Unreadable(f"the field {source.name!r} {faults[0]}")
         if isinstance(values[0], str | dict) and not batches and math.isnan(singles[0]):

@@ -33,6 +33,11 @@ def guarded(decoder: Decoder, wire_format: str, most_values: int) -> Decoder:
     """A decoder that first counts what it would build."""
 
     def decode(payload: bytes) -> Any:
+        if wire_format == "msgpack" and len(payload) <= most_values:
+            try:  # with no long array, it can do no more harm than a small payload
+                return msgpack.unpackb(payload, max_array_len=SMALL_PAYLOAD)
+            except ValueError:
+                pass
         if len(payload) > SMALL_PAYLOAD and _count(payload, wire_format, most_values) > most_values:
             raise Unreadable(
                 f"has over {most_values} values: pack its arrays, or raise [limits] max_message_bytes"

@@ -22,18 +22,11 @@ class _Absent:
 
 
 ABSENT = _Absent()  # the value of a field that a record lacks
+_NO_NUMBERS = frozenset([np.ndarray, bytes, list, dict, str, _Absent])
 
 
 class Unreadable(ValueError):
     """A value that spoils its whole record, and not just one row."""
-
-
-class Column(NamedTuple):
-    """One field of many records."""
-
-    singles: Array  # one a record; NaN where it has a batch or no number
-    batches: dict[int, Array]
-    faults: dict[int, str]
 
 
 def unpack(value: object, dtype: np.dtype[Any] | None) -> Any:
@@ -84,7 +77,7 @@ def plain_numbers(values: Sequence[Any] | Array) -> Array | None:
     """The quick way, where all values are numbers already."""
     if isinstance(values, np.ndarray):
         return values if values.dtype.kind in "biuf" else None
-    if values and isinstance(values[0], np.ndarray):
+    if values and type(values[0]) in _NO_NUMBERS:
         return None
     try:
         return np.frombuffer(struct.pack(f"{len(values)}d", *values))
@@ -100,37 +93,6 @@ class Reading(NamedTuple):
 
 
 NUMBERS = Reading(plain_numbers, to_number)
-
-
-def read_column(values: list[Any], reading: Reading, dtype: np.dtype[Any] | None) -> Column:
-    if (singles := reading.all_at_once(values)) is not None:
-        return Column(singles, {}, {})
-    numbers: list[float | complex] = []
-    batches, faults = {}, {}
-    for record, value in enumerate(values):
-        if type(value) is not float:
-            try:
-                value = unpack(value, dtype)
-                if isinstance(value, Unreadable):
-                    raise value
-                if type(value) in (list, tuple, np.ndarray):  # not isinstance: a msgpack ExtType is a tuple
-                    batches[record], value = _read_batch(value, reading), math.nan
-            except Unreadable as error:
-                faults[record], value = str(error), math.nan
-        numbers.append(reading.one(value))
-    return Column(np.array(numbers), batches, faults)
-
-
-def _read_batch(values: Any, reading: Reading) -> Array:
-    if isinstance(values, np.ndarray):
-        if sum(length != 1 for length in values.shape) > 1:
-            raise Unreadable(f"has the shape {values.shape}: name one column of it, as in [:,0]")
-        values = values.reshape(-1)
-    if (numbers := reading.all_at_once(values)) is not None:
-        return numbers
-    if len(values) and isinstance(values[0], list):
-        raise Unreadable("is an array of arrays: name one column of it, as in [:,0]")
-    return np.array([reading.one(value) for value in values])
 
 
 def brief(value: object) -> str:
