@@ -87,18 +87,19 @@ def _sections() -> Iterator[str]:
 
 def _table(title: str, options: type[Options], shown: Iterable[type[Options]], note: str = "") -> str:
     """Without the options that are the same in a table that is `shown` elsewhere."""
-    elsewhere = {_row(*field) for other in shown for field in other.model_fields.items()}
+    elsewhere = {_row(other, name) for other in shown for name in other.model_fields}
     fields = sorted(options.model_fields.items(), key=lambda field: not field[1].is_required())
-    rows = [row for field in fields if (row := _row(*field)) not in elsewhere]
+    rows = [row for name, _ in fields if (row := _row(options, name)) not in elsewhere]
     table = "\n".join(["| Option | Type | Default | Meaning |", "|---|---|---|---|", *rows])
     return "\n\n".join(filter(None, [f"### {title}", note, table])) + "\n"
 
 
-def _row(name: str, field: FieldInfo) -> str:
-    if not field.description:
+def _row(options: type[Options], name: str) -> str:
+    field, meaning = options.model_fields[name], options.meaning(name)
+    if not meaning:
         raise ValueError(f"the option {name} needs a docstring")
     kind = _kind(field.rebuild_annotation())
-    return f"| `{name}` | {kind} | {_default(field, kind)} | {' '.join(field.description.split())} |"
+    return f"| `{name}` | {kind} | {_default(field, kind)} | {' '.join(meaning.split())} |"
 
 
 def _default(field: FieldInfo, kind: str) -> str:

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from fitd.config import load_config
-from fitd.engine.warmup import warm_up_models, warm_up_windows
+from fitd.engine.warmup import warm_up
 
 EXAMPLES = sorted((Path(__file__).parent.parent / "config").glob("*.toml"))
 INPUT = '[input.a]\nconnect = "tcp://127.0.0.1:5555"\n'
@@ -18,8 +18,7 @@ def load(folder, text):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_example_loads_and_runs(path):
     config = load_config(path)
-    warm_up_windows(config)
-    warm_up_models(config)
+    warm_up(config)
     assert all(f"fit {name}: " in config.describe() for name in config.fits)
 
 

@@ -1,10 +1,14 @@
 """What all options share: strict checking, durations, and errors that name the key and the mend."""
 
+import ast
 import difflib
+import inspect
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
@@ -81,14 +85,13 @@ Seconds = Annotated[float, PlainValidator(_parse_seconds)]
 class Options(BaseModel):
     """A table of options. Each is declared once, for TOML and for keywords."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        strict=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def meaning(cls, name: str) -> str:
+        """An option's docstring. pydantic could read them all at import, but for a sixth of a start's time."""
+        owner = next(base for base in cls.__mro__ if name in inspect.get_annotations(base))
+        return _docstrings(owner).get(name, "")
 
     @classmethod
     def parse(cls, given: object) -> Self:
@@ -112,7 +115,7 @@ class Options(BaseModel):
         if name not in cls.model_fields:
             return f"{name}: unknown option; {suggest(name, cls.model_fields)}"
         if name not in given:
-            return f"{name}: missing. {cls.model_fields[name].description}"
+            return f"{name}: missing. {cls.meaning(name)}"
         if faults[0]["type"] == "value_error":
             return f"{name}: {reasons[0]}"
         wanted = dict.fromkeys(
@@ -120,6 +123,18 @@ class Options(BaseModel):
             for reason in reasons
         )
         return f"{name}: should be {' or '.join(wanted)}, not {_SHORT.repr(given[name])}"
+
+
+@cache
+def _docstrings(options: type) -> dict[str, str]:
+    found = {}
+    match ast.parse(inspect.getsource(options)).body:
+        case [ast.ClassDef(body=body)]:
+            for pair in pairwise(body):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = inspect.cleandoc(text)
+    return found
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

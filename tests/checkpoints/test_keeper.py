@@ -1,7 +1,6 @@
 """When checkpoints are written, and what becomes of damaged ones."""
 
 import asyncio
-import pickle
 import resource
 import subprocess
 import sys
@@ -14,7 +13,6 @@ import pytest
 from fitd.cli import main
 from fitd.service.checkpoints import Draft, read_checkpoint
 from fitd.service.keeper import Keeper
-from fitd.service.kernels import drop_cut_files
 from live import toml
 from saving import open_engine, receive, write_checkpoint
 
@@ -129,16 +127,6 @@ def test_a_disk_without_room_is_reported_and_recovers(daemon, capsys):
     assert main(command) == 0
     assert live.ask("status")["checkpoint_complaint"] is None
     assert [path.name for path in (live.folder / "state").iterdir()] == ["checkpoint"]
-
-
-def test_cut_files_leave_the_cache_of_kernels(folder):
-    version, index = pickle.dumps("0.68"), pickle.dumps({"a.b": "c.1.nbc"})
-    whole = {"a.nbi": version + index, "a.1.nbc": index}
-    for name, contents in whole.items():
-        for length in range(len(contents) + 1):
-            (folder / f"{length}{name}").write_bytes(contents[:length])
-    drop_cut_files(folder)
-    assert sorted(path.read_bytes() for path in folder.iterdir()) == sorted(whole.values())
 
 
 def test_a_few_kills():

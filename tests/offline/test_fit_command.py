@@ -22,7 +22,7 @@ LINE = np.polyfit(X, Y, 1)[::-1]
 
 
 def options(kind, *arguments):
-    add_fit_flags(parser := argparse.ArgumentParser())
+    add_fit_flags(parser := argparse.ArgumentParser(), with_help=False)
     return to_options(given_flags(parser.parse_args(attach_negatives(list(arguments)))), kind)
 
 

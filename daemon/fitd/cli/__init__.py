@@ -1,6 +1,7 @@
 """The `fitd` command. Each module adds its commands, and imports what is slow only when one runs."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -12,6 +13,7 @@ from fitd.cli.text import warn
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # imports and batches of messages make many objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale has no ±
     try:

@@ -19,6 +19,11 @@ def _spare_feeds(config: Config) -> Iterator[Feed]:
     return (Feed("", "", model, config.limits, outside) for model in config.fits.values())
 
 
+def warm_up(config: Config) -> None:
+    warm_up_windows(config)
+    warm_up_models(config)
+
+
 def warm_up_windows(config: Config) -> None:
     for feed in _spare_feeds(config):
         record = {field.name: field.example() for field in feed.fitting.fields()}

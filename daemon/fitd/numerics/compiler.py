@@ -2,14 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import platformdirs
+from numba.core import caching, event
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -40,6 +42,35 @@ def _cache_folder() -> Path | None:
 CACHE_FOLDER = _cache_folder()
 
 
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: object, target_context: object) -> object:
+        """numba's own first imports all of its compiler, for 0.15 s. Code that never allocates needs none of it."""
+        try:
+            return self._load_overload(sig, target_context)
+        except (EOFError, pickle.UnpicklingError):  # cut short, by a power cut or a full disk
+            self.flush()
+            return None
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._to_do = [action]
+
+    def on_start(self, _: object) -> None:
+        if self._to_do:
+            self._to_do.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def before_compiling(action: Callable[[], None]) -> Iterator[None]:
+    """Call `action` once, if a kernel turns out not to be in the cache."""
+    with event.install_listener("numba:compile", _FirstCompile(action)):
+        yield
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     compiled = numba.njit(**_FLAGS)(function)
@@ -47,7 +78,7 @@ def kernel(function: Function) -> Function:
         # The setting is process-wide, and the program around us may have kernels of its own.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
         try:
-            compiled.enable_caching()
+            compiled._cache = _KernelCache(function)
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)

@@ -23,13 +23,11 @@ from fitd.samples.values import brief
 from fitd.service.control import serving_control
 from fitd.service.inlet import open_inlet
 from fitd.service.keeper import Keeper
-from fitd.service.kernels import load_kernels
+from fitd.service.kernels import compile_aside, load_kernels
 from fitd.service.logs import ComplaintLog, configure_logs, log
-from fitd.service.metrics import serving_metrics
 from fitd.service.notify import feed_watchdog, notify
 from fitd.service.outlet import open_outlet, queue_length
 from fitd.service.ports import Plan, Ports
-from fitd.service.preload import compile_aside
 from fitd.service.pump import Pump
 from fitd.service.sockets import Socket
 from fitd.service.workers import Workers
@@ -73,7 +71,6 @@ class Service:
         ports.apply(self._plans(config))
         self._connect()
         gc.freeze()  # a collection then passes over numba's many objects
-        gc.set_threshold(50_000)
 
     async def run(self) -> None:
         loop, signalled, drained = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
@@ -115,6 +112,8 @@ class Service:
                 (settings, limit), partial(open_inlet, self._context, name, options, limit)
             )
         if config.metrics.bind:
+            from fitd.service.metrics import serving_metrics  # slow to import
+
             plans["metrics"] = Plan(
                 config.metrics, partial(serving_metrics, config.metrics.bind, self._status)
             )

@@ -3,22 +3,18 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
-
-from numba.core import event
 
 from fitd.cli.fit.flags import add_fit_flags, attach_negatives
 from fitd.cli.fit.output import CsvOutput, JsonOutput, Output, TextOutput
 from fitd.cli.fit.plans import as_flags, plan_fits
 from fitd.cli.read_flags import add_read_flags
 from fitd.cli.text import warn
-from fitd.numerics.compiler import CACHE_FOLDER
+from fitd.numerics.compiler import before_compiling
 from fitd.offline import report
 from fitd.offline.run import Progress, Run
 from fitd.offline.setup import Setup, load_setup
-from fitd.service.kernels import drop_cut_files
 
 _LONG_FILE = 2**24  # bytes
 _EXAMPLES = """examples:
@@ -30,7 +26,7 @@ _EXAMPLES = """examples:
 A list is written a,b,c or by repeating its flag."""
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(with_help: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fitd fit",
         usage="%(prog)s FILE... [--y COLUMN] [--x COLUMN] [--model MODEL] [options]",
@@ -47,13 +43,13 @@ def _parser() -> argparse.ArgumentParser:
     form("--json", action="store_true", help="print each result as a line of JSON")
     form("--csv", action="store_true", help="print each result as a row of CSV")
     add("--plot", type=Path, metavar="OUT.png", help="draw the fits; also .svg or .pdf")
-    add_fit_flags(parser)
+    add_fit_flags(parser, with_help)
     add_read_flags(parser)
     return parser
 
 
 def run(arguments: list[str]) -> int:
-    parser = _parser()
+    parser = _parser(with_help="-h" in arguments or "--help" in arguments)
     args = parser.parse_intermixed_args(attach_negatives(arguments))
     if args.fit and not args.config:
         parser.error("--fit chooses among the fits of a --config")
@@ -70,8 +66,7 @@ def run(arguments: list[str]) -> int:
         picture = Picture(args.plot, job.feeds)
     is_long = sum(file.size for file in files) > _LONG_FILE or not all(file.size for file in files)
     is_shown = is_long and sys.stderr.isatty() and not (args.json and sys.stdout.isatty())
-    _mend_cache()
-    with event.install_listener("numba:compile", _Compiling()), _progress_bar(is_shown) as progress:
+    with before_compiling(_announce_compiling), _progress_bar(is_shown) as progress:
         job.read(progress)
         job.finish()
     output.close()
@@ -93,23 +88,9 @@ def _report(job: Run) -> bool:
     return not any(failures)
 
 
-class _Compiling(event.Listener):  # type: ignore[misc]
-    has_begun = False
-
-    def on_start(self, _: object) -> None:
-        if not self.has_begun and sys.stderr.isatty():
-            warn("compiling kernels, which takes some seconds at a first start")
-        self.has_begun = True
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-@cache
-def _mend_cache() -> None:
-    if CACHE_FOLDER:
-        with redirect_stdout(sys.stderr):  # where the log goes
-            drop_cut_files(CACHE_FOLDER)
+def _announce_compiling() -> None:
+    if sys.stderr.isatty():
+        warn("compiling kernels, which takes some seconds at a first start")
 
 
 @contextmanager

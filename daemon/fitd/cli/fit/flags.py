@@ -32,7 +32,7 @@ _OWN_HELP = {
 _TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|.""", re.DOTALL)
 
 
-def add_fit_flags(parser: argparse.ArgumentParser) -> None:
+def add_fit_flags(parser: argparse.ArgumentParser, with_help: bool) -> None:
     groups = {
         title: parser.add_argument_group(title) for title in ("the model", "samples", "the window", "results")
     }
@@ -41,7 +41,8 @@ def add_fit_flags(parser: argparse.ArgumentParser) -> None:
         for name, field in model.model_fields.items():
             declared.setdefault(name, {})[kind] = field
     for name, fields in declared.items():
-        flag, text = f"--{name.replace('_', '-')}", (_OWN_HELP.get(name) or _help(fields)).replace("%", "%%")
+        flag = f"--{name.replace('_', '-')}"
+        text = (_OWN_HELP.get(name) or _help(name, fields)).replace("%", "%%") if with_help else None
         add = groups[_group(name)].add_argument
         if all(field.annotation is bool for field in fields.values()):
             add(flag, dest=_PREFIX + name, action=argparse.BooleanOptionalAction, help=text)
@@ -57,11 +58,12 @@ def _group(name: str) -> str:
     return "results" if name in Model.model_fields and name != "model" else "the model"
 
 
-def _help(fields: Mapping[str, FieldInfo]) -> str:
+def _help(name: str, fields: Mapping[str, FieldInfo]) -> str:
     meanings: dict[str, list[str]] = {}
     for kind, field in fields.items():
-        has_default = type(field.default) in (int, str) and "Unset" not in str(field.description)
-        text = f"{field.description}{f' Default: {field.default}.' * has_default}"
+        meaning = MODELS[kind].meaning(name)
+        has_default = type(field.default) in (int, str) and "Unset" not in meaning
+        text = f"{meaning}{f' Default: {field.default}.' * has_default}"
         meanings.setdefault(text, []).append(kind)
     is_for_all = len(fields) == len(MODELS)
     return " ".join(

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # loads `spatial`, which is slow, at its first use
 
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.scan_segments import measure_beams
@@ -86,15 +86,15 @@ def _pixel(points: Floats) -> float:
 
 def _are_chains(points: Floats, sample: Ints, pixel: float) -> bool:
     """Whether the pixels form unbroken curves one pixel wide, as an edge detector's do."""
-    around, radii = _neighbours(KDTree(points, balanced_tree=False), points[sample], _CLOSEST)
+    around, radii = _neighbours(scipy.spatial.KDTree(points, balanced_tree=False), points[sample], _CLOSEST)
     return bool(np.mean((_shapes(around).ratio < _OBLONG) & (radii < 3 * pixel)) > 0.6)
 
 
-def _thinned(shuffled: Floats, enough: float) -> tuple[KDTree, _Shapes, Floats]:
+def _thinned(shuffled: Floats, enough: float) -> tuple["scipy.spatial.KDTree", _Shapes, Floats]:
     """Where points are closer than their noise, edges only look thin once most points are left out."""
     levels, count = [], len(shuffled)
     while True:
-        tree = KDTree(shuffled[:count], balanced_tree=False)
+        tree = scipy.spatial.KDTree(shuffled[:count], balanced_tree=False)
         around, radii = _neighbours(tree, shuffled[: min(count, _SAMPLE)])
         shapes = _shapes(around)
         share = float(np.mean(shapes.ratio < _THIN))
@@ -104,7 +104,9 @@ def _thinned(shuffled: Floats, enough: float) -> tuple[KDTree, _Shapes, Floats]:
             return max(levels, key=lambda level: level[0])[1:]
 
 
-def _neighbours(tree: KDTree, centres: Floats, count: int = _NEIGHBOURS) -> tuple[Floats, Floats]:
+def _neighbours(
+    tree: "scipy.spatial.KDTree", centres: Floats, count: int = _NEIGHBOURS
+) -> tuple[Floats, Floats]:
     distances, nearest = tree.query(centres, min(count, tree.n))
     return tree.data[nearest], distances[:, -1]
 
