@@ -1,12 +1,11 @@
 """Make whole results from a model's fields: the header, warming up, numbering and events."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from fitd.models.base import Fields, Model
+from fitd.models.base import HEADER_FIELDS, Fields, Model
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import EARLIEST, Layout
 from fitd.numerics.readings import Readings
@@ -14,6 +13,7 @@ from fitd.samples.keys import Keys
 from fitd_client.wire import PROTOCOL_VERSION
 
 WINDOW = "window to fit"  # in a draft
+_COUNT, _COMPLETE = 1, 3  # in a mark
 
 
 class Reporter:
@@ -21,15 +21,11 @@ class Reporter:
         self._model, self._layout, self._keys = model, layout, keys
         self.reader = model.reader(layout)
         self.drafts_only = False  # someone else runs the reader, and calls `finish`
-        self._header = {
-            "v": PROTOCOL_VERSION,
-            "fit": name,
-            "key": "",
-            "model": model.model,
-            "run": run,
-            "seq": 0,
-        }
         self._blank = {"status": "warming_up", **model.blank()}
+        # Every field has its place already, as a map that grows costs more than one that is copied.
+        header = {"v": PROTOCOL_VERSION, "fit": name, "model": model.model, "run": run, "seq": 0}
+        self._form = dict.fromkeys(HEADER_FIELDS) | header | self._blank | {"status": "ok"}
+        self._alert, self._min_span = model.alert, model.min_span
         self._least = model.min_samples or model.design().parameters  # in a window that is complete
         self.enough = model.min_samples or self._least + model.design().spare
         self._unwanted = (
@@ -45,8 +41,8 @@ class Reporter:
     def ready(self, readings: Readings, marks: list[Any] | None = None) -> list[bool]:
         """Which readings have warmed up."""
         marks = marks or readings.marks.tolist()
-        ready = [count >= (self._least if complete else self.enough) for _, count, _, complete, *_ in marks]
-        if span := self._model.min_span:
+        ready = [mark[_COUNT] >= (self._least if mark[_COMPLETE] else self.enough) for mark in marks]
+        if span := self._min_span:
             if span.unit == "seconds":
                 spans = readings.marks["time"] - readings.sums[:, EARLIEST].real
             else:
@@ -59,26 +55,22 @@ class Reporter:
         """Each reading's slot and result, not yet numbered."""
         marks = readings.marks.tolist()
         ready = [False] * len(marks) if blank else self.ready(readings, marks)
-        found: Iterable[Fields | None] = [None] * len(marks)
         if self.drafts_only:
             found = [self._draft(readings, rows, i) if is_ready else None for i, is_ready in enumerate(ready)]
-        elif any(ready):
-            found = self.reader.read(readings, rows, ready)
+        else:
+            found = self.reader.read(readings, rows, ready) if True in ready else [None] * len(marks)
         results = []
-        for (slot, count, time, _, truncated, pane, *_), fields in zip(marks, found, strict=True):
-            result = {
-                **self._header,
-                "key": self._keys.names[slot],
-                "t": time if count else None,
-                "n": count,
-                "status": "truncated" if truncated else "ok",
-                "ok": False,
-                "events": [],
-            }
+        for i, fields in enumerate(found):
+            slot, count, time, _, truncated, pane = marks[i][:6]
+            result = self._form.copy()
+            result["key"], result["events"] = self._keys.names[slot], []
+            result["t"], result["n"] = time if count else None, count
+            if truncated:
+                result["status"] = "truncated"
             self.finish(result, fields or self._blank)
             if self._pane_seconds:
                 bounds = [
-                    float((math.floor(pane) + i) * self._pane_seconds) if count else None for i in (0, 1)
+                    float((math.floor(pane) + end) * self._pane_seconds) if count else None for end in (0, 1)
                 ]
                 result["window_start"], result["window_end"] = bounds
             results.append((slot, result))
@@ -87,9 +79,9 @@ class Reporter:
     def finish(self, result: Fields, fields: Fields) -> None:
         """Add a model's fields to a result. A fault of the fit outranks a cut window, but not silence."""
         before = result["status"]
-        result.update(fields)
-        if self._model.alert:
-            result.update(self._model.alert.assess(result))
+        result |= fields
+        if self._alert:
+            result.update(self._alert.assess(result))
         if before != "ok" and (before != "truncated" or result["status"] == "ok"):
             result["status"] = before
         result["ok"] = result["status"] == "ok" and WINDOW not in result
@@ -105,7 +97,7 @@ class Reporter:
 
     def adopt(self, result: Fields) -> Fields:
         """A result that an earlier run made."""
-        return {**result, "run": self._header["run"]}
+        return {**result, "run": self._form["run"]}
 
     def issue(self, slot: int, result: Fields) -> Fields:
         """Number a result that is going out, and give it the key's new events."""

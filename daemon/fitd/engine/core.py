@@ -1,12 +1,12 @@
 """All inputs and fits of a config."""
 
-from collections.abc import Callable
 from typing import Any
 
 from fitd.config import Config
 from fitd.engine import feed, source
 from fitd.engine.feed import Feed
 from fitd.engine.frame_feed import FrameFeed
+from fitd.engine.identity import identity
 from fitd.engine.outside import Outside
 from fitd.engine.slow_feed import SlowFeed
 from fitd.engine.source import Source
@@ -37,9 +37,7 @@ class Engine:
         own, config = [self.feeds[fit] for fit in self.config.fits_of(name)], self.config
         return Source(name, config.inputs[name], own, [*self.feeds.values()], config.limits, self.outside)
 
-    def reconfigure(
-        self, config: Config, keeps_state: Callable[[Model, Model], bool]
-    ) -> dict[str, list[str]]:
+    def reconfigure(self, config: Config) -> dict[str, list[str]]:
         """Returns the fits that were `kept`, `started` afresh and `removed`."""
         before, self.config = self.config, config
         outcome: dict[str, list[str]] = {"kept": [], "started": [], "removed": []}
@@ -47,7 +45,7 @@ class Engine:
         self.feeds.clear()
         for name, fit in config.fits.items():
             old = old_feeds.get(name)
-            is_kept = old is not None and keeps_state(old.model, fit)
+            is_kept = old is not None and identity(old.model) == identity(fit)
             outcome["kept" if is_kept else "started"].append(name)
             if old and old.model == fit and before.limits == config.limits:
                 self.feeds[name] = old_feeds.pop(name)
@@ -81,7 +79,7 @@ class Engine:
 
     def deadline(self) -> float:
         """When more will be due."""
-        return min(each.deadline() for each in self.feeds.values())
+        return min(map(Feed.deadline, self.feeds.values()))
 
     def status(self) -> dict[str, Any]:
         inputs = {name: each.status() for name, each in self.sources.items()}

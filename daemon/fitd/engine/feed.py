@@ -1,22 +1,19 @@
-"""One fit of the daemon, and when its results go out."""
+"""One fit of the daemon, which publishes its results and takes commands."""
 
-import heapq
-import math
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import msgpack
+import msgspec
 import numpy as np
 
 from fitd.engine.outside import Complaints, Outside
+from fitd.engine.schedule import Schedule
 from fitd.frame_fitting import make_fitting
 from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.numerics.compiler import Ints
-from fitd.windows.activity import ACTIVITY, note_activity
-from fitd.windows.bank import grown
 from fitd_client.wire import result_topic
 
 COUNTERS = (
@@ -35,8 +32,7 @@ COUNTERS = (
     "skipped_results",
 )
 _TROUBLES = ("undetermined", "failed", "truncated")
-_STALE_GAPS, _LEAST_STALE_SECONDS = 10, 5.0
-_SWEEP_SECONDS = 0.05  # the least time between looks at all keys
+_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: value.tolist()).encode  # numpy's arrays and numbers
 
 
 class Feed:
@@ -44,39 +40,28 @@ class Feed:
         self.name, self.model, self._limits, self._outside = name, model, limits, outside
         self.fitting = make_fitting(name, run, model, limits, self)
         self.complaints = Complaints(f"fit.{name}", outside)
-        self.queue: deque[int] = deque()  # keys with a result to publish, longest waiting first
-        self._activities = np.zeros(1, ACTIVITY)
-        self._on_change = not (model.every or model.tumbling)
-        self._held_back: list[tuple[float, int]] = []  # a heap of the keys that wait for `max_rate`
-        self._next_sweep = math.inf
-        self._soonest_silence = min(
-            model.stale_after or _LEAST_STALE_SECONDS, limits.forget_after or math.inf
-        )
-        self._any_stale = False
+        self.schedule = Schedule(model, limits)
+        self._max_rate, self._alert = model.max_rate, model.alert
         self._troubles: dict[int, str] = {}  # by each key's last result
-        self._pack = msgpack.Packer(default=np.ndarray.tolist).pack
 
     # What a `Fitting` tells its owner
 
     def keys_touched(self, slots: Ints, effects: Ints) -> None:
         self._reserve()
-        now = self._outside.now
-        if queued := note_activity(self._activities, slots, effects, now, self._on_change):
-            self.queue.extend(effects[:queued].tolist())
-        self._next_sweep = min(self._next_sweep, now + self._soonest_silence)
+        self.schedule.hear(slots, effects, self._outside.now)
 
     def result_due(self, slot: int, result: Fields) -> None:
-        if self.model.max_rate:
+        if self._max_rate:
             self._reserve()
-            if not self._may_send(slot):
-                self._enqueue([slot])
+            if not self.schedule.may_send(slot, self._outside.now):
+                self.schedule.enqueue([slot])
                 return
         self._release(slot, result)
 
     def make_room(self, busy: Ints, wanted: int) -> bool:
         self._reserve()
         slots = np.setdiff1d(self._warming_slots(), busy)
-        slots = slots[np.argsort(self._activities["heard"][slots], kind="stable")[:wanted]]
+        slots = slots[np.argsort(self.schedule.keys["heard"][slots], kind="stable")[:wanted]]
         self._remove(slots)
         return bool(len(slots))
 
@@ -87,41 +72,37 @@ class Feed:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.queue)
+        return bool(self.schedule.queue)
 
     def publish(self, most: int) -> None:
-        self._publish([self.queue.popleft() for _ in range(min(most, len(self.queue)))])
+        self._publish(self.schedule.take(most, self._outside.now))
 
     async def current(self, slots: Ints) -> list[tuple[int, Fields]]:
         """Whole results, with every message so far in them."""
         return list(self._drafts(slots))
 
-    def _publish(self, slots: list[int]) -> None:
-        if self.model.max_rate:
-            slots = [slot for slot in slots if self._may_send(slot) or self._hold_back(slot)]
-        chosen = np.array(slots, np.int64)
-        self._activities["queued"][chosen] = False
-        for slot, result in self._drafts(chosen):
+    def _publish(self, slots: Ints) -> None:
+        for slot, result in self._drafts(slots):
             self._release(slot, result)
 
     def _drafts(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
-        if not (self._any_stale or self.fitting.paused):
+        if not (self.schedule.any_stale or self.fitting.paused):
             return self.fitting.current(slots)
         self._reserve()
         return map(self._with_liveness, self.fitting.current(slots))
 
     def _with_liveness(self, found: tuple[int, Fields]) -> tuple[int, Fields]:
         slot, result = found
-        if slot in self.fitting.paused or self._activities["stale"][slot]:
+        if slot in self.fitting.paused or self.schedule.keys["stale"][slot]:
             result["status"], result["ok"] = "paused" if slot in self.fitting.paused else "stale", False
         return found
 
     def _send(self, slot: int, result: Fields) -> None:
         self.fitting.reporter.issue(slot, result)
         self.fitting.counters["results"] += 1
-        if self._troubles or not result["ok"] or self.model.alert:
+        if self._troubles or not result["ok"] or self._alert:
             self._note_trouble(slot, result)
-        self._outside.send(result_topic(self.name, result["key"]), self._pack(result))
+        self._outside.send(result_topic(self.name, result["key"]), _pack(result))
 
     _release = _send  # a slow fit has work to do in between
 
@@ -137,60 +118,25 @@ class Feed:
     def _send_removal(self, slot: int, result: Fields) -> None:
         self._send(slot, {**result, "status": "removed", "ok": False})
 
-    def _may_send(self, slot: int) -> bool:
-        """And if so, take this turn."""
-        sent = self._activities["sent"]
-        if sent[slot] and self._outside.now < sent[slot] + 1 / (self.model.max_rate or math.inf):
-            return False
-        sent[slot] = self._outside.now
-        return True
-
-    def _hold_back(self, slot: int) -> bool:
-        heapq.heappush(
-            self._held_back, (self._activities["sent"][slot] + 1 / (self.model.max_rate or math.inf), slot)
-        )
-        return False
-
-    def _enqueue(self, slots: Iterable[int]) -> None:
-        queued = self._activities["queued"]
-        for slot in slots:
-            if not queued[slot]:
-                queued[slot] = True
-                self.queue.append(slot)
-
     def _reserve(self) -> None:
-        self._activities = grown(self._activities, len(self.fitting.keys.names))
+        self.schedule.reserve(len(self.fitting.keys.names))
 
     # Time passing
 
     def deadline(self) -> float:
-        held_back = self._held_back[0][0] if self._held_back else math.inf
-        return min(self._next_sweep, held_back, self.fitting.account.next_review)
+        return min(self.schedule.deadline(), self.fitting.account.next_review)
 
     def tick(self) -> None:
-        self.fitting.watched.expire(self._outside.now)
-        while self._held_back and self._held_back[0][0] <= self._outside.now:
-            self.queue.append(heapq.heappop(self._held_back)[1])
-        if self._next_sweep <= self._outside.now:
-            self._sweep()
-        if self.fitting.account.next_review <= self._outside.now:
-            self.fitting.account.review(self._outside.now)
-
-    def _sweep(self) -> None:
-        now, keys = self._outside.now, self._activities
-        heard = np.where(keys["heard"] > 0, keys["heard"], math.inf)
-        heard[list(self.fitting.paused)] = math.inf
-        patience = self.model.stale_after or np.maximum(_STALE_GAPS * keys["usual_gap"], _LEAST_STALE_SECONDS)
-        stale_at = np.where(keys["stale"], math.inf, heard + patience)
-        forget_at = heard + (self._limits.forget_after or math.inf)
-        if (silent := np.flatnonzero(stale_at <= now)).size:
+        now = self._outside.now
+        self.fitting.watched.expire(now)
+        self.schedule.release_held_back(now)
+        if self.schedule.next_sweep <= now:
+            silent, forgotten = self.schedule.sweep(now, self.fitting.paused)
             if self.model.tumbling:
                 self.fitting.close_panes(silent)
-            keys["stale"][silent] = self._any_stale = True
-            self._enqueue(silent.tolist())
-        self._remove(np.flatnonzero(forget_at <= now))
-        deadlines = np.concatenate([stale_at, forget_at])
-        self._next_sweep = max(deadlines.min(where=deadlines > now, initial=math.inf), now + _SWEEP_SECONDS)
+            self._remove(forgotten)
+        if self.fitting.account.next_review <= now:
+            self.fitting.account.review(now)
 
     def _warming_slots(self) -> Ints:
         count = len(self.fitting.keys.names)
@@ -205,14 +151,10 @@ class Feed:
             self.fitting.close_panes(slots)
         for slot, result in self.fitting.current(slots):
             self._send_removal(slot, result)
-        gone = set(slots.tolist())
-        for slot in gone:
+        for slot in set(slots.tolist()):
             self.fitting.remove(slot)
-        if self._activities["queued"][slots].any():
-            self.queue = deque(slot for slot in self.queue if slot not in gone)
-            self._held_back = sorted(waiting for waiting in self._held_back if waiting[1] not in gone)
-        self._activities[slots] = 0
-        self.fitting.counters["evicted_keys"] += len(gone)
+        self.schedule.forget(slots)
+        self.fitting.counters["evicted_keys"] += len(slots)
         self.fitting.changes += 1
 
     # Control
@@ -226,12 +168,12 @@ class Feed:
         if whole_fit:
             self.fitting.all_paused = paused
         (self.fitting.paused.update if paused else self.fitting.paused.difference_update)(slots.tolist())
-        self._next_sweep = min(self._next_sweep, self._outside.now)
+        self.schedule.next_sweep = min(self.schedule.next_sweep, self._outside.now)
         self._announce(slots.tolist())
 
     def _announce(self, slots: list[int]) -> None:
         self._reserve()
-        self._enqueue(slots)
+        self.schedule.enqueue(slots)
         self.fitting.changes += 1
 
     def status(self) -> dict[str, Any]:
@@ -242,7 +184,7 @@ class Feed:
             "window": self.model.describe_window(),
             "keys": len(self.fitting.keys.slots),
             "memory_bytes": self.fitting.account.held,
-            "stale_keys": int(self._activities["stale"].sum()),
+            "stale_keys": int(self.schedule.keys["stale"].sum()),
             "paused_keys": len(self.fitting.paused),
             "troubled_keys": dict(Counter(self._troubles.values())),
             "counters": {name: self.fitting.counters[name] for name in COUNTERS},
@@ -250,13 +192,9 @@ class Feed:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        """Restored keys are stale until a sample comes."""
         self.fitting.restore(saved)
         self.fitting.account.note_growth()
-        self._reserve()
-        restored = self._activities[: len(self.fitting.keys.names)]
-        restored["heard"], restored["stale"], restored["restored"] = self._outside.now, True, True
-        self._any_stale, self._next_sweep = True, self._outside.now
+        self.schedule.restore(len(self.fitting.keys.names), self._outside.now)
 
     def take_over(self, old: "Feed") -> None:
         """After a reload that changed only how results go out, go on where the old feed was."""
@@ -265,9 +203,8 @@ class Feed:
         self.restore(old.fitting.save())
         self.fitting.counters.update(old.fitting.counters)
         self.fitting.reporter.take_over(old.fitting.reporter, slots.tolist())
-        self._activities[: len(slots)] = old._activities[slots]
-        self._activities["queued"] = False
-        self._announce(list(range(len(slots))) if self._on_change else [])
+        self.schedule.take_over(old.schedule, slots)
+        self.fitting.changes += 1
         old._fall_silent()
 
     def retire(self) -> None:

@@ -26,16 +26,16 @@ class FrameFeed(Feed):
     def __init__(self, name: str, run: str, model: Model, limits: Limits, outside: Outside) -> None:
         super().__init__(name, run, model, limits, outside)
         self.fitting.after_ingest = self._catch_up
-        self._on_change = False  # a key has changed once its frame is tracked, and not when it comes
+        self.schedule.on_change = False  # a key has changed once its frame is tracked, and not when it comes
         self._large = _LARGE_SCAN if self.fitting.model.ranges else _LARGE_CLOUD
         self._jobs = 0
 
     @property
     def has_work(self) -> bool:
-        return bool(self.queue) or self._next_key() is not None
+        return bool(self.schedule.queue) or self._next_key() is not None
 
     def publish(self, most: int) -> None:
-        if not self.queue:
+        if not self.schedule.queue:
             self._work()
         super().publish(most)
 

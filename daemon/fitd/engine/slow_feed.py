@@ -22,14 +22,10 @@ class SlowFeed(Feed):
 
     @property
     def has_work(self) -> bool:
-        return self._jobs.has_free_worker and (self._has_new_orders or bool(self.queue))
+        return self._jobs.has_free_worker and (self._has_new_orders or bool(self.schedule.queue))
 
     def publish(self, most: int) -> None:
-        ready = []
-        for _ in range(min(most, len(self.queue))):
-            slot = self.queue.popleft()
-            self._parked.add(slot) if self._jobs.is_busy(slot) else ready.append(slot)
-        self._publish(ready)
+        self._publish(self.schedule.take(most, self._outside.now, self._is_free))
         self._has_new_orders = False
         self._jobs.start()
 
@@ -62,10 +58,16 @@ class SlowFeed(Feed):
         self._parked.discard(slot)
         self._jobs.cancel(slot)
 
+    def _is_free(self, slot: int) -> bool:
+        """A key that is not free is parked."""
+        if is_busy := self._jobs.is_busy(slot):
+            self._parked.add(slot)
+        return not is_busy
+
     def _unpark(self, slot: int) -> None:
         if slot in self._parked:
             self._parked.remove(slot)
-            self.queue.append(slot)
+            self.schedule.queue.append(slot)
 
 
 def _settle(done: asyncio.Future[Fields | None], result: Fields | None) -> None:

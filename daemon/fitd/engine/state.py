@@ -4,30 +4,11 @@ from typing import Any
 
 from fitd.engine.core import Engine
 from fitd.engine.feed import Feed
+from fitd.engine.identity import HARMLESS, identity
 from fitd.engine.vetting import Unsound, vet
 from fitd.fitting import Fitting
-from fitd.models.base import Model
 
 Revision = tuple[Fitting, int]
-
-# A fit keeps its state when only these change.
-_HARMLESS = {
-    "every",
-    "max_rate",
-    "fields",
-    "stale_after",
-    "min_samples",
-    "min_span",
-    "origin",
-    "max_jump",
-    "input",
-    "alert",
-}
-
-
-def identity(model: Model) -> dict[str, Any]:
-    """Options left at their defaults are left out, so that a new option doesn't disown older checkpoints."""
-    return model.model_dump(mode="json", exclude=_HARMLESS, exclude_defaults=True)
 
 
 def revisions(feeds: dict[str, Feed]) -> dict[str, Revision]:
@@ -63,6 +44,6 @@ def restore(engine: Engine, fits: dict[str, Any]) -> tuple[list[str], list[str]]
 def _is_same(saved: Any, options: dict[str, Any]) -> bool:
     """An option that a later version finds harmless may be among the saved ones."""
     try:
-        return {name: value for name, value in saved.items() if name not in _HARMLESS} == options
+        return {name: value for name, value in saved.items() if name not in HARMLESS} == options
     except (AttributeError, ValueError):  # no map, or an array in it
         raise Unsound("the options of a fit can't be read") from None

@@ -86,19 +86,21 @@ class RegressionReader(Reader):
 
     def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
         numbers, vectors, matrices = self._solve(readings, statistics=True)
-        each = zip(ready, numbers.tolist(), vectors.tolist(), matrices.tolist(), strict=True)
-        return [self._fields(a, b, c) if is_ready else None for is_ready, a, b, c in each]
+        return list(map(self._fields, ready, numbers.tolist(), vectors.tolist(), matrices.tolist()))
 
     def _fields(
         self,
+        is_ready: bool,
         numbers: list[Any],
         vectors: list[list[float]],
         matrices: list[list[list[float]]],
-    ) -> Fields:
+    ) -> Fields | None:
+        if not is_ready:
+            return None
         if not math.isfinite(sum(numbers)):
             numbers = [None if number - number else number for number in numbers]
-        verdict, rank, value, rate, origin, origin_low, condition, noise_std, r2, n_eff, *rest = numbers
-        loglik, aic, bic, dof, noise, x_min, x_max, degree = rest
+        verdict, rank, value, rate, origin, origin_low, condition, noise_std, r2 = numbers[: kernel.N_EFF]
+        n_eff, loglik, aic, bic, dof, noise, x_min, x_max, degree = numbers[kernel.N_EFF :]
         coef, stderr, local_coef, center = vectors
         cov, root = matrices
         if self._first:
@@ -132,7 +134,8 @@ class RegressionReader(Reader):
         if self._question.chooses_degree:
             fields["degree"] = int(degree)
         if self._layout.spanned:
-            fields.update(origin=origin, origin_low=origin_low, rate=rate, x_range=[x_min, x_max])
+            fields["origin"], fields["origin_low"] = origin, origin_low
+            fields["rate"], fields["x_range"] = rate, [x_min, x_max]
         if not math.isfinite(sum(coef) + sum(stderr) + sum(local_coef)):
             fields = nil_for_unknown(fields)
             if fields["residual_std"] is None and not self._question.known_noise:

@@ -11,13 +11,13 @@ from contextlib import closing, suppress
 from functools import partial
 from importlib.metadata import version
 
+import uvloop
 import zmq
 
 from fitd.config import Config, load_config
 from fitd.engine.control import OPERATIONS, Reply
 from fitd.engine.core import Engine
 from fitd.engine.outside import Outside
-from fitd.engine.state import identity
 from fitd.options import OptionError, suggest
 from fitd.samples.values import brief
 from fitd.service.control import serving_control
@@ -40,7 +40,7 @@ def serve(config: Config) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with zmq.Context() as context:
         context.linger = 0
-        asyncio.run(_run(config, context))
+        uvloop.run(_run(config, context))
     log.info("stopped")
 
 
@@ -153,7 +153,7 @@ class Service:
         for name, section in status["inputs"].items():
             section["behind_for"] = self._ports[f"input.{name}"].behind_for()
         for name, section in status["fits"].items():
-            section["waiting_keys"] = len(self._engine.feeds[name].queue)
+            section["waiting_keys"] = len(self._engine.feeds[name].schedule.queue)
         return {
             "version": self._version,
             "pid": os.getpid(),
@@ -201,9 +201,7 @@ class Service:
         try:
             self._ports.apply(self._plans(config))
             self._engine.outside.send = self._ports["output"].send
-            outcome = self._engine.reconfigure(
-                config, lambda before, after: identity(before) == identity(after)
-            )
+            outcome = self._engine.reconfigure(config)
         finally:
             self._connect()
         asyncio.get_running_loop().call_later(

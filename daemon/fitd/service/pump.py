@@ -22,6 +22,7 @@ class Pump:
         self._credit = 0.0  # seconds that publishing may take
         self._next_turn: asyncio.Handle | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = math.inf
         self._turned = asyncio.Event()
 
     def attach(self, inlets: dict[str, Inlet]) -> None:
@@ -72,7 +73,7 @@ class Pump:
         source.complaints.add(b"", f"the connection to {endpoint} was cut by {cause}; dialling again")
 
     def _on_timer(self) -> None:
-        self._timer = None
+        self._timer, self._timer_due = None, math.inf
         self.wake()
 
     def _turn(self) -> None:
@@ -86,22 +87,25 @@ class Pump:
                 self.wake()
 
     def _read_and_publish(self) -> None:
-        start = time.monotonic()
+        """Timers are seen to last, so that no result waits for them."""
+        engine, start = self._engine, time.monotonic()
         self._read()
-        self._engine.outside.now = read = time.monotonic()
-        self._engine.tick()
-        self._credit = min(self._credit + _PUBLISHING_SHARE * (read - start), 0.01) if self._readable else 0.0
+        engine.outside.now = now = time.monotonic()
+        self._credit = min(self._credit + _PUBLISHING_SHARE * (now - start), 0.01) if self._readable else 0.0
         waiting = True
         while waiting and self._credit >= 0:
-            before = time.monotonic()
-            waiting = self._engine.publish(_RESULTS_A_TURN)
-            self._credit -= time.monotonic() - before
-        if waiting or self._readable:
+            waiting, before, now = engine.publish(_RESULTS_A_TURN), now, time.monotonic()
+            self._credit -= now - before
+        if is_due := (deadline := engine.deadline()) <= engine.outside.now:
+            engine.tick()
+        if waiting or is_due or self._readable:
             self.wake()
-        elif (deadline := self._engine.deadline()) < (self._timer.when() if self._timer else math.inf):
+        elif deadline < self._timer_due:
             if self._timer:
                 self._timer.cancel()
-            self._timer = self._loop.call_at(deadline, self._on_timer)
+            # The loop counts whole milliseconds, and a timer that came early would spin.
+            self._timer = self._loop.call_later(deadline - now + 0.001, self._on_timer)
+            self._timer_due = deadline
 
     def _read(self) -> None:
         for name in list(self._readable):

@@ -85,6 +85,8 @@ class WindowBank:
         store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
         self._one_reading = self._readings.first(1)
+        self._reading = np.zeros(1, PROGRESS)  # of `read`
+        self._reading_counts = self._reading.view(np.int64)  # which clears far quicker
         ageing = np.exp2(-np.arange(BLOCK) / rule.span.real if rule.kind == FADING else [])
         self._scratch = make_block(layout), make_system(layout), store.sums[0].copy(), ageing
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
@@ -118,7 +120,7 @@ class WindowBank:
             run, row, readings, wanted, _, *tally = progress.item()
             if readings:
                 progress["readings"] = 0
-                _deliver(self._readings.first(readings), listener)
+                _deliver(self._first_readings(readings), listener)
             if why == DONE:
                 return Tally(*tally)
             if why == ARENA_FULL:
@@ -133,10 +135,12 @@ class WindowBank:
         """Each batch of readings is overwritten by the next."""
         for start in range(0, len(slots), _READINGS):
             some = slots[start : start + _READINGS]
-            admit(
-                self._bank, np.zeros(1, PROGRESS), self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None
-            )
-            yield self._one_reading if len(some) == 1 else self._readings.first(len(some))
+            self._reading_counts.fill(0)
+            admit(self._bank, self._reading, self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None)
+            yield self._first_readings(len(some))
+
+    def _first_readings(self, count: int) -> Readings:
+        return self._one_reading if count == 1 else self._readings.first(count)
 
     def usable(self, rows: Floats) -> NDArray[np.bool_]:
         """Which rows are not bad samples."""
