@@ -1,7 +1,7 @@
 """A model in a window, for any number of keys: batches in, results out."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,15 +16,13 @@ from fitd.numerics.readings import Readings
 from fitd.recent import RecentRows, Watched
 from fitd.results import Reporter
 from fitd.samples.batch import Batch
-from fitd.samples.derived import Verdict
 from fitd.samples.fields import Field, Record
 from fitd.samples.intake import Intake, sort_into_runs
-from fitd.samples.keys import REFUSED, UNLABELLED, Keys
-from fitd.samples.table import Table, per_row, record_of
-from fitd.windows.admit import PROBED, SAMPLED
+from fitd.samples.keys import REFUSED, Keys
+from fitd.samples.table import Table, per_row
+from fitd.skips import PAUSED, Skips
+from fitd.windows.admit import PROBED
 from fitd.windows.bank import Listener, Runs, Tracing, WindowBank, grown
-
-_PAUSED = -3  # the slot of a row that is passed over
 
 
 class Owner(Holder, Protocol):
@@ -71,7 +69,7 @@ class Fitting:
         self.all_paused = False  # and with it the keys yet to come
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
         self.closed: dict[int, Fields] = {}  # each key's last tumbling result
-        self.last_skipped: tuple[int, int] | None = None  # the record and row behind the latest complaint
+        self.skips = Skips(self.counters, self.windows, self.account, owner.complain)
         self.on_rows: Callable[[Runs], None] | None = None  # sees every row that a window is offered
         self._listener = Listener(self._report, self._note_clock_reset, self._note_change)
 
@@ -122,21 +120,10 @@ class Fitting:
         if self.paused:
             are_paused = [slot in self.paused for slot in slots.tolist()]
             self._forget_past(slots[are_paused])  # a lag must not reach across the gap
-            slots[are_paused] = _PAUSED
+            slots[are_paused] = PAUSED
         if slots[slots.argmin()] < 0:  # quicker than min
-            self._count_homeless(intake, batch, table, slots if slot_a_row else per_row(table, slots))
+            self.skips.count_homeless(intake, batch, table, slots if slot_a_row else per_row(table, slots))
         return slots
-
-    def _count_homeless(self, intake: Intake, batch: Batch, table: Table, slots: Ints) -> None:
-        self.counters["ignored"] += int(np.count_nonzero(slots == _PAUSED))
-        if (rows := np.flatnonzero(slots == UNLABELLED)).size:
-            self.counters["bad_samples"] += len(rows)
-            record = record_of(table, rows[-1])
-            self._owner.complain(batch.topics[record], intake.explain_label(batch, record), False)
-        if (rows := np.flatnonzero(slots == REFUSED)).size:
-            self.counters["refused_keys"] += len(rows)
-            cause = self.account.explain_refusal()
-            self._owner.complain(batch.topics[record_of(table, rows[-1])], cause, False)
 
     def _admit(
         self,
@@ -169,7 +156,7 @@ class Fitting:
             self.on_rows(runs)
         if self._logs_rows and tally.samples:
             self.recent.add(runs)
-        skipped = tally.bad_samples - (self._count_excused(verdict, runs, order) if verdict else 0)
+        skipped = tally.bad_samples - (self.skips.count_excused(verdict, runs, order) if verdict else 0)
         if tally.samples or tally.late or self._left_a_trace(intake, runs):
             self.changes += 1
         self._owner.keys_touched(slots, runs.effects)
@@ -179,41 +166,12 @@ class Fitting:
         if skipped:
             self.counters["bad_samples"] += skipped
             row = tally.last_bad_row if order is None else order[tally.last_bad_row]
-            self._complain_of_row(intake, batch, table, verdict, row)
+            self.skips.complain_of_row(intake, batch, table, verdict, row)
 
     def _left_a_trace(self, intake: Intake, runs: Runs) -> bool:
         """Rows that are no samples may still move the place of `value`, a lag or the count for `sample_rate`."""
         counts_rows = self.model.sample_rate or (intake.deriver and intake.deriver.past)
         return bool((runs.effects == PROBED).any() or (counts_rows and runs.slots.max() >= 0))
-
-    def _count_excused(self, verdict: Verdict, runs: Runs, order: Ints | None) -> int:
-        """The rows that the window skipped through no fault of theirs."""
-        filtered, unmatched = (
-            int(np.count_nonzero(verdict.filtered)),
-            int(np.count_nonzero(verdict.unmatched)),
-        )
-        self.counters["filtered"] += filtered
-        if unmatched:
-            self.counters["unmatched"] += unmatched
-            rows = np.flatnonzero(verdict.unmatched if order is None else verdict.unmatched[order])
-            runs.effects[runs.stops.searchsorted(rows, "right")] = SAMPLED  # their keys are not silent
-        return filtered + unmatched
-
-    def _complain_of_row(
-        self, intake: Intake, batch: Batch, table: Table, verdict: Verdict | None, row: int
-    ) -> None:
-        cause = None
-        if verdict and intake.deriver:
-            if not verdict.reportable[row]:
-                usable = self.windows.usable(table.rows)
-                if not (others := np.flatnonzero(verdict.reportable & ~usable)).size:
-                    return
-                row = others[-1]
-            cause = intake.deriver.explain(batch, table, verdict, row)
-        record = record_of(table, row)
-        self.last_skipped = record, row
-        cause = cause or intake.tabulator.explain(batch, record, table.rows[row])
-        self._owner.complain(batch.topics[record], cause, False)
 
     def _forget_past(self, slots: Ints) -> None:
         for deriver in self._derivers:

@@ -53,7 +53,7 @@ class FileFeed(Feed):
         return False
 
     def complain(self, topic: bytes, cause: str, refused: bool) -> None:
-        skipped, self.fitting.last_skipped = self.fitting.last_skipped, None
+        skipped, self.fitting.skips.last = self.fitting.skips.last, None
         if len(self.causes) < _MOST_CAUSES and cause not in self.causes:
             self.causes[cause] = self.locate(*skipped) if skipped else ""
 
