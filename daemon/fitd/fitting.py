@@ -178,7 +178,7 @@ class Fitting:
             deriver.past.forget(slots)
 
     def _report(self, readings: Readings) -> None:
-        for slot, result in self.reporter.compose(readings, self.windows.store.rows):
+        for slot, result in self.reporter.compose(readings, self.windows.store.rows, to_send=True):
             if self.model.tumbling:
                 self.closed[slot] = dict(result)
             self._owner.result_due(slot, result)
@@ -193,11 +193,11 @@ class Fitting:
         if self.model.detect_change == "reset":
             self.windows.clear(slot)
 
-    def current(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
+    def current(self, slots: Ints, to_send: bool = False) -> Iterator[tuple[int, Fields]]:
         """Each key's result as it stands. For a tumbling window, that is the last to close."""
         for readings in self.windows.read(slots):
             for slot, result in self.reporter.compose(
-                readings, self.windows.store.rows, blank=self.model.tumbling
+                readings, self.windows.store.rows, self.model.tumbling, to_send
             ):
                 yield slot, dict(self.closed[slot]) if slot in self.closed else result
 

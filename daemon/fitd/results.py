@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from fitd.models.base import HEADER_FIELDS, Fields, Model
+from fitd.models.regression import RegressionReader
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import EARLIEST, Layout
 from fitd.numerics.readings import Readings
+from fitd.packing import Stencil
 from fitd.samples.keys import Keys
 from fitd_client.wire import PROTOCOL_VERSION
 
@@ -22,9 +24,9 @@ class Reporter:
         self.reader = model.reader(layout)
         self.drafts_only = False  # someone else runs the reader, and calls `finish`
         self._blank = {"status": "warming_up", **model.blank()}
-        # Every field has its place already, as a map that grows costs more than one that is copied.
-        header = {"v": PROTOCOL_VERSION, "fit": name, "model": model.model, "run": run, "seq": 0}
-        self._form = dict.fromkeys(HEADER_FIELDS) | header | self._blank | {"status": "ok"}
+        constants = {"v": PROTOCOL_VERSION, "fit": name, "model": model.model, "run": run, "seq": 0}
+        self._header = dict.fromkeys(HEADER_FIELDS) | constants | {"status": "ok"}
+        self.stencil: Stencil | None = None
         self._alert, self._min_span = model.alert, model.min_span
         self._least = model.min_samples or model.design().parameters  # in a window that is complete
         self.enough = model.min_samples or self._least + model.design().spare
@@ -37,6 +39,11 @@ class Reporter:
         self._numbers: dict[int, int] = {}  # each key's last `seq`
         self._events: dict[int, list[str]] = {}  # that no result has shown yet
         self._shown_events: dict[int, list[str]] = {}  # in the key's last result
+
+    def use_stencil(self) -> None:
+        """For results that are only packed, where nothing else reads the model's fields."""
+        if type(self.reader) is RegressionReader and not (self._alert or self._model.tumbling):
+            self.stencil = Stencil(self.reader, self._layout, self._unwanted)
 
     def ready(self, readings: Readings, marks: list[Any] | None = None) -> list[bool]:
         """Which readings have warmed up."""
@@ -51,18 +58,21 @@ class Reporter:
             ready = (ready & (spans >= float(span.amount))).tolist()
         return ready
 
-    def compose(self, readings: Readings, rows: Floats, blank: bool = False) -> list[tuple[int, Fields]]:
+    def compose(
+        self, readings: Readings, rows: Floats, blank: bool = False, to_send: bool = False
+    ) -> list[tuple[int, Fields]]:
         """Each reading's slot and result, not yet numbered."""
         marks = readings.marks.tolist()
         ready = [False] * len(marks) if blank else self.ready(readings, marks)
         if self.drafts_only:
             found = [self._draft(readings, rows, i) if is_ready else None for i, is_ready in enumerate(ready)]
         else:
-            found = self.reader.read(readings, rows, ready) if True in ready else [None] * len(marks)
+            reader = self.stencil if to_send and self.stencil else self.reader
+            found = reader.read(readings, rows, ready) if True in ready else [None] * len(marks)
         results = []
         for i, fields in enumerate(found):
             slot, count, time, _, truncated, pane = marks[i][:6]
-            result = self._form.copy()
+            result = self._header.copy()
             result["key"], result["events"] = self._keys.names[slot], []
             result["t"], result["n"] = time if count else None, count
             if truncated:
@@ -97,7 +107,7 @@ class Reporter:
 
     def adopt(self, result: Fields) -> Fields:
         """A result that an earlier run made."""
-        return {**result, "run": self._form["run"]}
+        return {**result, "run": self._header["run"]}
 
     def issue(self, slot: int, result: Fields) -> Fields:
         """Number a result that is going out, and give it the key's new events."""
@@ -116,7 +126,7 @@ class Reporter:
 
     def _trim(self, result: Fields) -> Fields:
         for name in self._unwanted:
-            del result[name]
+            result.pop(name, None)
         return result
 
     def note(self, slot: int, event: str) -> None:

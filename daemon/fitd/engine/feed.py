@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from fitd.engine.outside import Complaints, Outside
@@ -14,6 +13,7 @@ from fitd.frame_fitting import make_fitting
 from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.numerics.compiler import Ints
+from fitd.packing import pack
 from fitd_client.wire import result_topic
 
 COUNTERS = (
@@ -32,13 +32,13 @@ COUNTERS = (
     "skipped_results",
 )
 _TROUBLES = ("undetermined", "failed", "truncated")
-_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: value.tolist()).encode  # numpy's arrays and numbers
 
 
 class Feed:
     def __init__(self, name: str, run: str, model: Model, limits: Limits, outside: Outside) -> None:
         self.name, self.model, self._limits, self._outside = name, model, limits, outside
         self.fitting = make_fitting(name, run, model, limits, self)
+        self.fitting.reporter.use_stencil()
         self.complaints = Complaints(f"fit.{name}", outside)
         self.schedule = Schedule(model, limits)
         self._max_rate, self._alert = model.max_rate, model.alert
@@ -82,14 +82,14 @@ class Feed:
         return list(self._drafts(slots))
 
     def _publish(self, slots: Ints) -> None:
-        for slot, result in self._drafts(slots):
+        for slot, result in self._drafts(slots, to_send=True):
             self._release(slot, result)
 
-    def _drafts(self, slots: Ints) -> Iterator[tuple[int, Fields]]:
+    def _drafts(self, slots: Ints, to_send: bool = False) -> Iterator[tuple[int, Fields]]:
         if not (self.schedule.any_stale or self.fitting.paused):
-            return self.fitting.current(slots)
+            return self.fitting.current(slots, to_send)
         self._reserve()
-        return map(self._with_liveness, self.fitting.current(slots))
+        return map(self._with_liveness, self.fitting.current(slots, to_send))
 
     def _with_liveness(self, found: tuple[int, Fields]) -> tuple[int, Fields]:
         slot, result = found
@@ -102,7 +102,7 @@ class Feed:
         self.fitting.counters["results"] += 1
         if self._troubles or not result["ok"] or self._alert:
             self._note_trouble(slot, result)
-        self._outside.send(result_topic(self.name, result["key"]), _pack(result))
+        self._outside.send(result_topic(self.name, result["key"]), pack(result))
 
     _release = _send  # a slow fit has work to do in between
 

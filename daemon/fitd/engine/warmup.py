@@ -37,4 +37,5 @@ def warm_up_models(config: Config) -> None:
     for feed in _spare_feeds(config):
         store = feed.fitting.windows.store
         feed.fitting.windows.usable(store.rows)
-        feed.fitting.reporter.reader.read(make_readings(store, 0), store.rows, [])
+        reporter = feed.fitting.reporter
+        (reporter.stencil or reporter.reader).read(make_readings(store, 0), store.rows, [])

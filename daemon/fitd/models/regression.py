@@ -53,13 +53,13 @@ class Regression(WithPenalty):
 class RegressionReader(Reader):
     def __init__(self, model: Regression, layout: Layout) -> None:
         super().__init__()
-        self._layout, self._names = layout, model.names()
+        self._layout, self.names = layout, model.names()
         self._question = model.question()
         self._solver = by_pointer(kernel.make_solver(layout, self._question))
         self._lone_answers = kernel.make_answers(layout, 1, True)
         self._first = int(self._question.form == THROUGH_ORIGIN)  # the first term that is published
 
-    def _solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
+    def solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
         is_lone = statistics and len(readings.marks) == 1
         answers = (
             self._lone_answers
@@ -70,7 +70,7 @@ class RegressionReader(Reader):
         return answers
 
     def trace(self, readings: Readings, rows: Floats, ready: list[bool]) -> tuple[Floats, Floats, Floats]:
-        numbers, vectors, _ = self._solve(readings, statistics=False)
+        numbers, vectors, _ = self.solve(readings, statistics=False)
         is_ok = (numbers[:, kernel.VERDICT] == SOLVED).astype(float)
         return is_ok, vectors[:, kernel.COEF, self._first :], numbers[:, kernel.VALUE]
 
@@ -82,13 +82,13 @@ class RegressionReader(Reader):
         )
 
     def traced(self, fields: Fields) -> list[float | None]:
-        return fields.get("coef") or [None] * len(self._names)
+        return fields.get("coef") or [None] * len(self.names)
 
     def read(self, readings: Readings, rows: Floats, ready: list[bool]) -> list[Fields | None]:
-        numbers, vectors, matrices = self._solve(readings, statistics=True)
-        return list(map(self._fields, ready, numbers.tolist(), vectors.tolist(), matrices.tolist()))
+        numbers, vectors, matrices = self.solve(readings, statistics=True)
+        return list(map(self.fields, ready, numbers.tolist(), vectors.tolist(), matrices.tolist()))
 
-    def _fields(
+    def fields(
         self,
         is_ready: bool,
         numbers: list[Any],
@@ -109,7 +109,7 @@ class RegressionReader(Reader):
         fields = {
             "status": STATUSES[verdict],
             "coef": coef,
-            "names": self._names,
+            "names": self.names,
             "stderr": stderr,
             "cov": cov,
             "residual_std": noise_std,

@@ -25,6 +25,7 @@ def nowhere() -> Outside:
 class FileFeed(Feed):
     def __init__(self, name: str, model: Model, limits: Limits, show: Show) -> None:
         super().__init__(name, RUN, model, limits, nowhere())
+        self.fitting.reporter.stencil = None  # results are shown, and not packed
         self.clock: Clock = "seconds"
         self.locate: Callable[[int, int], str] = lambda record, row: ""  # a row of the batch in hand
         self.causes: dict[str, str] = {}  # the first few complaints, each with a place
