@@ -118,10 +118,7 @@ class Options(BaseModel):
             return f"{name}: missing. {cls.meaning(name)}"
         if faults[0]["type"] == "value_error":
             return f"{name}: {reasons[0]}"
-        wanted = dict.fromkeys(
-            re.sub(r"^Input should be |valid ", "", reason).replace("a integer", "an integer")
-            for reason in reasons
-        )
+        wanted = dict.fromkeys(map(_wanted, faults))
         return f"{name}: should be {' or '.join(wanted)}, not {_SHORT.repr(given[name])}"
 
 
@@ -135,6 +132,19 @@ def _docstrings(options: type) -> dict[str, str]:
                     case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                         found[name] = inspect.cleandoc(text)
     return found
+
+
+def _wanted(fault: ErrorDetails) -> str:
+    """What follows "should be"."""
+    limits = fault.get("ctx", {})
+    given = fault["input"]
+    kind = "text" if isinstance(given, str) else "a table" if isinstance(given, dict) else "a list"
+    if limits.get("min_length") == 1:
+        return f"{kind} that is not empty"
+    for bound, words in (("min_length", "at least"), ("max_length", "at most")):
+        if bound in limits:
+            return f"{kind} of {words} {limits[bound]} {'characters' if kind == 'text' else 'items'}"
+    return re.sub(r"^\w+ should (be )?|valid ", "", fault["msg"]).replace("a integer", "an integer")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
