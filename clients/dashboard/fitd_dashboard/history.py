@@ -6,7 +6,8 @@ from itertools import dropwhile
 from statistics import median
 from typing import Any, NamedTuple
 
-from fitd_dashboard.parameters import Fields, parameters
+from fitd_client.parameters import Fields
+from fitd_dashboard.estimates import estimates
 
 _POINTS = 600
 _PARAMETERS = 6
@@ -25,7 +26,7 @@ class History:
         self._points: deque[_Point] = deque(maxlen=_POINTS)
 
     def add(self, result: Fields) -> None:
-        found, t = parameters(result)[:_PARAMETERS], result["t"]
+        found, t = estimates(result)[:_PARAMETERS], result["t"]
         if not found or t is None or result["status"] in ("stale", "paused"):
             return
         names = [each.name for each in found]

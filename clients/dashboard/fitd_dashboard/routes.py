@@ -6,8 +6,8 @@ from typing import Any
 from aiohttp import web
 
 from fitd_client import NoAnswerError
+from fitd_dashboard.estimates import estimates
 from fitd_dashboard.follower import Follower
-from fitd_dashboard.parameters import parameters
 from fitd_dashboard.query import CHOICE, Query, json_response
 from fitd_dashboard.store import Choice, Entry
 from fitd_dashboard.stream import stream
@@ -91,7 +91,7 @@ class Routes:
             **view,
             about=self._about(entry.name.fit),
             state=entry.state,
-            parameters=parameters(result),
+            parameters=estimates(result),
             result={name: value for name, value in result.items() if name not in _UNSHOWN},
         )
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import msgpack
 
+from fitd_client.parameters import Fields
 from fitd_client.wire import pack, result_topic
 from fitd_dashboard.history import History
-from fitd_dashboard.parameters import Fields
 
 _KEYS_WITH_HISTORY = 64
 _REMOVED = pack("status") + pack("removed")

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from fitd_client.curves import Floats
+from fitd_client.parameters import Fields, unfaded_count
 from fitd_client.prediction import predict
-from fitd_dashboard.parameters import Fields
 
 _LEVEL = 0.95
 _CURVE_POINTS, _MOST_CURVE_POINTS, _POINTS_A_CYCLE = 300, 3000, 24
 _MOST_CYCLES = 20  # more would merge into a block of ink
-_FADED_AFTER = 2  # times n_eff samples, where the weight is down to e⁻⁴
 
 
 def unfaded(samples: Fields, n_eff: float | None, most: int) -> dict[str, Any]:
-    """Those that still count under forgetting. Older ones would make a good fit look bad."""
-    count = math.ceil(_FADED_AFTER * n_eff) if n_eff else most
+    """Those that still count under forgetting."""
+    count = unfaded_count(n_eff) if n_eff else most
     step = math.ceil(min(count, len(samples["t"])) / most) or 1
     lists = samples.keys() & {"t", "x", "y", "points"}
     return {**samples, **{name: samples[name][-count:][::-step][::-1] for name in lists}}

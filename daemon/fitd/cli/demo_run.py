@@ -21,9 +21,9 @@ from rich.text import Text
 
 from fitd.cli.board import status_text
 from fitd.cli.demo_scene import FITS, TITLES, Scene, nearest_wall, truth
-from fitd.cli.summary import parameters
 from fitd.cli.text import estimate
 from fitd_client import Control, NoAnswerError, Result, Sensor, Subscriber
+from fitd_client.parameters import parameters
 
 _STEP_SECONDS = 0.1
 _STEPS_A_PLAIN_LINE = 10

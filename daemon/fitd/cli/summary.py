@@ -1,38 +1,14 @@
 """A result in a few words, whatever its model."""
 
-import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, TypeGuard
 
 from fitd.cli.text import counted, duration, estimate, number, printable
+from fitd_client.parameters import parameters
 
 _MOST_PARAMETERS = 12
 _NOT_FITTED = frozenset({"names", "n_eff", "alerting", "time_to_limit"})
 _ENVELOPE = frozenset({"v", "fit", "key", "model", "run", "seq", "t", "n", "status", "ok", "events"})
-
-
-class Parameter(NamedTuple):
-    name: str
-    value: float | None
-    stderr: float | None
-
-
-def parameters(result: Mapping[str, Any]) -> list[Parameter]:
-    """A regression's coefficients, or a 2-D line's angle and distance."""
-    if _is_flat(coef := result.get("coef")):
-        if result.get("degree") is not None:  # it was chosen, and the rest are zeros
-            coef = coef[: result["degree"] + 1]
-        names = result.get("names") or [f"c{j}" for j in range(len(coef))]
-        errors = result.get("stderr") or [None] * len(coef)
-        return [Parameter(*fields) for fields in zip(names, coef, errors, strict=False)]
-    if isinstance(result.get("angle"), float):
-        cov = result.get("cov")
-        variances = [cov[0][0], cov[1][1]] if cov else [None, None]
-        return [
-            Parameter(name, result.get(name), variance and math.sqrt(abs(variance)))
-            for name, variance in zip(("angle", "d"), variances, strict=True)
-        ]
-    return []
 
 
 def describe(result: Mapping[str, Any]) -> str:

@@ -9,10 +9,10 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, Protocol
 
 from fitd.cli.fit import prose
-from fitd.cli.summary import parameters
 from fitd.cli.text import json_line, printable
 from fitd.offline.feed import FileFeed
 from fitd_client import Result
+from fitd_client.parameters import parameters
 
 _IN_MEMORY = 2**22  # bytes of rows
 _FEW_KEYS = 4  # each of which is shown in full

@@ -7,10 +7,10 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from fitd.cli.summary import parameters
 from fitd.cli.text import counted, duration, estimate, number, printable
 from fitd.offline.feed import Clock, FileFeed
 from fitd.options import as_list
+from fitd_client.parameters import parameters
 
 Row = dict[str, str]
 
@@ -32,10 +32,14 @@ def moment(seconds: float | None, clock: Clock) -> str:
     return date.isoformat(" ", "milliseconds" if date.microsecond else "seconds")
 
 
+def own_ys(feed: FileFeed, key: str) -> list[str]:
+    """The one of several y that a key is for, or else all."""
+    ys = as_list(getattr(feed.model, "y", None))
+    return sorted((y for y in ys if f"/{key}".endswith(f"/{y}")), key=len)[-1:] or ys
+
+
 def title(feed: FileFeed, key: str = "") -> str:
-    model = feed.model
-    ys = as_list(getattr(model, "y", None))
-    shown = next(([y] for y in ys if len(ys) > 1 and f"/{key}".endswith(f"/{y}")), ys)
+    model, shown = feed.model, own_ys(feed, key)
     subject = shown or as_list(getattr(model, "points", None) or getattr(model, "ranges", None))
     names = [name for name in (feed.name * (feed.name != "fit"), key * ([key] != shown)) if name]
     what = f"{getattr(model, 'formula', model.model)} fit of {', '.join(subject)}"
@@ -62,7 +66,7 @@ def in_full(feed: FileFeed, result: Mapping[str, Any]) -> Iterator[str]:
 
 def _facts(feed: FileFeed, result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     clock = feed.clock if feed.model.design().timed else "seconds"
-    shown = {name for name, _, _ in parameters(result)}
+    shown = {name.removesuffix(" x") for name, _, _ in parameters(result)}
     if result.get("origin"):
         unit = " in seconds" * (clock == "dates")
         yield "origin", f"{moment(result['origin'], clock)} (x counts from here{unit})"

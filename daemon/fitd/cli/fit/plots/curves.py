@@ -18,11 +18,11 @@ from fitd.cli.fit.plots.panels import (
     window_rows,
 )
 from fitd.cli.fit.plots.sketch import Sketch
+from fitd.cli.fit.prose import own_ys
 from fitd.cli.text import printable
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import TIME
 from fitd.offline.feed import FileFeed
-from fitd.options import as_list
 from fitd_client import Result
 
 _STEPS = 4000  # along a curve
@@ -32,8 +32,7 @@ _MOST_CYCLES = 20  # of a sinusoid. More are folded onto one
 def draw(place: SubFigure, feed: FileFeed, sketch: Sketch, result: Result) -> None:
     layout, rows = feed.fitting.windows.layout, window_rows(feed, sketch, result)
     first, y_column = layout.first_column, layout.first_column + layout.columns - 1
-    ys = as_list(getattr(feed.model, "y", None))
-    y_name = printable(next((y for y in ys if f"/{result.key}".endswith(f"/{y}")), ys[0]))
+    y_name = printable(own_ys(feed, result.key)[0])
     is_part = result.n < sketch.samples.count or (feed.model.is_fading and len(rows) < result.n)
     grid = place.add_gridspec(2 + is_part, height_ratios=[1.3] * is_part + [3, 1.3])
     if is_part:

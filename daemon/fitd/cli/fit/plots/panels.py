@@ -1,6 +1,5 @@
 """The look of a picture, and the panels that all models share."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from fitd.cli.text import printable
 from fitd.numerics.compiler import Floats
 from fitd.offline.feed import FileFeed
 from fitd_client import Result
+from fitd_client.parameters import unfaded_count
 
 SAMPLE, FIT, FAINT = "#33658a", "#d9480f", "#aab2bb"
 STYLE: Any = {
@@ -35,13 +35,12 @@ STYLE: Any = {
     "date.converter": "concise",
 }
 _MOST_TERMS = 6
-_HALF_LIVES = 4  # of a fading fit that are drawn
 
 
 def window_rows(feed: FileFeed, sketch: Sketch, result: Result) -> Floats:
     count = result.n
     if feed.model.is_fading and result.get("n_eff"):
-        count = min(count, math.ceil(result.n_eff * math.log(2) / 2 * _HALF_LIVES))
+        count = min(count, unfaded_count(result.n_eff))
     return sketch.samples.last(count, result.t if feed.has_series else None)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fitd.cli.summary import Parameter, parameters
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import TIME
 from fitd_client import Result
+from fitd_client.parameters import Parameter, followed
 
 _MOST_RESULTS = 2000
 _MOST_WALLS = 5000
@@ -69,12 +69,7 @@ class Sketch:
             return
         self.result = result
         if not self._results % self._stride:
-            found = parameters(result) or [
-                Parameter(name, result[name], None)
-                for name in ("value", "rate", "d", "rms")
-                if name in result
-            ]
-            self.history.append((result.t, found))
+            self.history.append((result.t, followed(result)))
             if len(self.history) == _MOST_RESULTS:
                 self.history, self._stride = self.history[::2], 2 * self._stride
         self._results += 1
