@@ -34,6 +34,14 @@ def test_a_message_a_row(send):
     assert "sent 1 row " in done.out
 
 
+def test_it_reads_what_fit_reads(send):
+    assert send("0,1\n").messages == [("oven", {"column1": 0, "column2": 1})]
+    ids = [fields["id"] for _, fields in send("id,y\n007,1\n7,1\n,1\nTotal,3\n").messages]
+    assert list(map(repr, ids)) == ["'007'", "7", "None"]
+    done = send("at,y\n23:59:59,1\n00:00:00,2\n", "--time", "at", "--speed", 100)
+    assert [fields["at"] for _, fields in done.messages] == [86399, 86400]
+
+
 def test_batches_are_columns(send):
     done = send("x,y\n0,1\n2,3\n4,5\n", "--batch", 2, "--topic", "a")
     assert done.messages == [("a", {"x": [0, 2], "y": [1, 3]}), ("a", {"x": [4], "y": [5]})]

@@ -89,6 +89,8 @@ SAME_TABLE = {
     "commented header": "# " + CLEAN,
     "units row": CLEAN.replace(")\n", ")\nUTC,°C\n"),
     "units in cells": CLEAN.replace("5\n", "5 °C\n"),
+    "total": CLEAN + "Total,-1213.75",
+    "statistics": CLEAN + "\nSumme:,-1213.75\nMittelwert,-606.9\nMax,20.5\n",
     "code fence": f"```csv\n{CLEAN}```\n",
 }
 
@@ -124,13 +126,15 @@ def test_other_layouts(read, content, options, rows):
     ("content", "options", "complaint"),
     [
         ("", {}, "is empty"),
-        ("t,y\n", {}, "no rows"),
+        ("t,y\n", {}, "only one line"),
+        ('{"t": 0, "y": 1}\n', {}, "--format jsonl"),
+        ('[\n{"t": 0},\n{"t": 1},\n]', {"format": "jsonl"}, "a JSON array"),
         ("0,1\n2,3\n", {"columns": ["t"], "separator": ","}, "--columns names 1 columns, but line 1 has 2"),
         ("t,y\n0,1,5\n1,2,5\n", {}, "Decimal commas between commas need quotes"),
         ("t,y\n0,1\n1,2,5\n2,3\n3,4\n", {}, "line 3 has 3 cell(s), but the header has 2"),
         ("t,x,y\n0,1\n1,2,5\n2,3,4\n", {}, "line 2 has 2 cell(s), but the header has 3"),
         ("t,y\n0,about 1\n1,2\n2,3\n", {}, "line 2, column 'y': 'about 1' is not a number"),
-        ("t,y\n0,1\n1,2\nTotal,3\n", {}, "--skip-bad-rows"),
+        ("t,y\n0,1\n1,2\nTotal,3\n2,3\n", {}, "--skip-bad-rows"),
         ("t,y\n0,1 V\n1,2 V\n2,3 mV\n", {}, "'3 mV' is not a number"),
         ("t,y\n0,1\n1,10²\n2,3\n", {}, "'10²' is not a number"),
         ("Clock,Oven\nt,y\n2,3\n", {}, "--header-line"),
@@ -158,6 +162,45 @@ def test_a_column_that_starts_late_is_still_numbers(column):
     assert column(*[""] * 3000, "2.5")[-1] == 2.5
 
 
+@pytest.mark.parametrize("count", [400, 300_000])
+def test_errors_before_the_first_number_are_empty(table, count):
+    chunks = table("i;v\n" + "1;ERR\n" * count + "1;1.234\n1;ERR\n1;2,5\n").chunks()
+    assert plain(list(chunks)[-1]["v"][-3:]) == [1234, None, 2.5]
+
+
+def test_a_word_before_the_numbers_does_not_make_them_text(column):
+    cells = ["warming"] * 400 + [f"{i},5" for i in range(9)]
+    with pytest.raises(ValueError, match=r"line 2.*'warming'.*--empty"):
+        column(*cells)
+    assert column(*cells, empty=["warming"])[-1] == 8.5
+    assert column("ERROR", "ERROR") == ["ERROR", "ERROR"]
+
+
+SQUARES = "".join(f"a,{i},{i * i}\n" for i in range(10))
+
+
+@pytest.mark.parametrize("block", [3, 2**20])
+@pytest.mark.parametrize(
+    ("rows", "kept", "is_noted"),
+    [
+        (SQUARES + "Total,,285\n", 10, True),
+        (SQUARES + "\n,45,285\n", 10, True),
+        (SQUARES + ",45,285\nMean,4.5,28.5\n", 10, True),
+        (SQUARES + ",45,285\na,1,1\n", 12, False),
+        (SQUARES + "a,45,285\n", 11, False),
+        (SQUARES + ",45,286\n", 11, False),
+        (SQUARES + "max,9,81\n", 11, False),
+        (("a,1,1\n" * 3 + "Total,3,3\n") * 2, 8, False),
+        ("min,1,1\nmean,2,3\nmax,3,4\n", 3, False),
+    ],
+)
+def test_totals_are_left_out_and_data_are_not(table, monkeypatch, block, rows, kept, is_noted):
+    opened = table("name,x,y\n" + rows)
+    monkeypatch.setattr("fitd.files.stream.BLOCK_BYTES", block)
+    assert count(opened) == kept
+    assert ("totals" in "".join(opened.notes())) == is_noted
+
+
 def test_other_numbers_settle_the_decimal_mark(column):
     assert column("1.234", "0.5") == [1.234, 0.5]
     assert column(*["1,234"] * 500, "0,5")[0] == 1.234
@@ -180,6 +223,8 @@ def test_an_unsettled_decimal_mark_needs_the_flag(column):
         ("1/31/2024 12:05 AM", "2024-01-31T00:05:00"),
         ("1/31/24 1:05:09 pm", "2024-01-31T13:05:09"),
         ("01.02.2024 08:05:09,5", "2024-02-01T08:05:09.5"),
+        ("2024-02", "2024-02-01"),
+        ("Feb 2024", "2024-02-01"),
         ("31-Jan-24", "2024-01-31"),
         ("January 31, 2024", "2024-01-31"),
         ("Wed Jan 31 08:05:09 2024", "2024-01-31T08:05:09"),

@@ -71,6 +71,9 @@ def test_two_columns_need_no_flags(fit):
         {"Time (ms)": 1000 * X},
         {"Stichtag": np.datetime64("2024-01-01T00:00:00") + np.arange(20)},
         {"date": ["2024-01-31"] * 20, "time": [f"10:00:{i:02}" for i in range(20)]},
+        {"Datum": ["31.01.2024"] * 20, "Uhrzeit": [f"10:00:{i:02}" for i in range(20)]},
+        {"date": ["2024-01-31"] * 20, "clock": [f"10:00:{i:02}" for i in range(20)]},
+        {"Zeit": [f"23:59:{i}" for i in range(50, 60)] + [f"0:00:0{i}" for i in range(10)]},
     ],
 )
 def test_the_time_is_found(fit, time):
@@ -99,6 +102,46 @@ def test_keys_from_text_and_from_a_list_of_y(fit):
     found = {result["key"]: result["coef"] for result in done.results}
     assert set(found) == {"A/y", "A/z", "B/y", "B/z"}
     assert_allclose(found["B/z"], np.polyfit(X[1::2], -Y[1::2], 1)[::-1])
+
+
+@pytest.mark.parametrize("ids", [["007", "07", "7"], ["1.1", "1.10", "1E1"], ["5", "6", "A7"]])
+def test_ids_keep_their_spelling(fit, ids):
+    results = fit("a.csv --by id --json", a={"id": np.resize(ids, 20), "x": X, "y": Y}).results
+    assert [result["key"] for result in results] == ids
+    assert_allclose(results[1]["coef"], np.polyfit(X[1::3], Y[1::3], 1)[::-1])
+
+
+def test_an_id_is_still_a_number(fit):
+    Path("a.csv").write_text(
+        "id;x;y\n" + "".join(f"{i};{x};{x}\n" for i in ("1,5", "2,0", "2,5") for x in (1, 2))
+    )
+    assert [r["key"] for r in fit("a.csv --by id --when id>=2 --json").results] == ["2", "2.5"]
+    assert [r["key"] for r in fit("a.csv --by id --when id==2 --json").results] == ["2"]
+
+
+def test_remarks_an_index_and_totals_are_not_fitted(fit):
+    table = {"": range(20), "volts": X, "temp": Y, "note": "fine"}
+    assert_allclose(fit("a.csv --json", a=table).last["coef"], LINE)
+    table = {"name": [*"a" * 20, "Total"], "volts": [*X, X.sum()], "temp": [*Y, Y.sum()]}
+    assert_allclose(fit("a.csv --json", a=table).last["coef"], LINE)
+
+
+def test_one_column_is_fitted_against_its_rows(fit):
+    assert_allclose(fit("a.csv --origin 0 --json", a={"temp": Y}).last["coef"], LINE)
+
+
+def test_times_that_mislead_are_named(fit):
+    assert "run backwards" in fit("a.csv", a={"t": -X, "y": Y}).err
+    assert "--time-unit" in fit("a.csv", a={"t": X + 1.7e12, "y": Y}).err
+    minutes = {"time": [f"10:{i:02}" for i in range(20)], "y": Y}
+    assert "--date-format %H:%M" in fit("a.csv", a=minutes).err
+    assert_allclose(fit("a.csv --date-format %H:%M --json").last["rate"], LINE[1] / 60)
+
+
+def test_a_plane_has_its_standard_errors(fit):
+    result = fit("a.csv --model plane --json", a={"x": X, "y": X % 3, "z": Y}).last
+    (row,) = csv.DictReader(io.StringIO(fit("a.csv --model plane --csv").out))
+    assert_allclose(float(row["stderr[d]"]) ** 2, result["cov"][3][3])
 
 
 def test_a_whole_file_needs_no_spare_sample_and_no_window(fit):
@@ -134,6 +177,10 @@ def test_rows_that_are_left_out_are_reported(fit):
     [
         ("--x y", "say which column to fit with --y"),
         ("--y x", "say what to fit against"),
+        ("--y tmep", "did you mean temp?"),
+        ("--formula a*x", "start: missing"),
+        ("--y x --time ''", "time: should be text that is not empty, not ''"),
+        ("--ranges x..y", "--angle-min"),
         ("--x x --y tmep", "did you mean temp?"),
         ("--x x --y word", "'word' has no usable number"),
         ("--x x --y y --degree 20", "needs 21 samples"),

@@ -35,3 +35,12 @@ def test_thinning_is_even_over_any_last_rows_and_bounded():
         quarters, _ = np.histogram(thinned.last(count), 4, (10**6 - count, 10**6))
         assert (abs(quarters - 250) < 60).all()
     assert sum(map(len, thinned._parts)) < 10_000
+
+
+def test_when_chooses_the_keys_that_are_drawn(fit):
+    rows = np.arange(100)
+    table = {"id": [f"rig{i % 10}" for i in rows], "x": rows, "y": rows % 7}
+    done = fit("""a.csv --by id --when 'id=="rig9"' --plot a.svg --json""", a=table)
+    assert [result["key"] for result in done.results] == ["rig9"]
+    assert "--plot" not in done.err
+    assert "rig9: polynomial" in Path("a.svg").read_text()

@@ -3,7 +3,7 @@
 import argparse
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,17 @@ from fitd.cli.read_flags import read_options
 from fitd.cli.text import counted, printable, warn
 from fitd.files import Table, open_table
 from fitd.files.days import epoch_seconds
+from fitd.files.fields import Spec, Used
 from fitd.files.source import Array
 
 _UNITS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _LARGEST_SECONDS = 1e11  # anything above is surely a finer unit
 
-Fields = Mapping[str, str | Sequence[str]] | None
+Fields = Mapping[str, Spec] | None
 
 
 def send_table(args: argparse.Namespace) -> int:
     table = open_table(args.file, read_options(args))
-    if not table.has_header:
-        raise ValueError(f"{table.label} has no header: name its {len(table.names)} columns with --columns")
     fields, pace = _fields(table, args), None
     if args.speed or args.time:
         names = args.time or ["t"]
@@ -59,15 +58,18 @@ def _warn_of_notes(table: Table) -> None:
 
 def _fields(table: Table, args: argparse.Namespace) -> Fields:
     """None for all columns as they are."""
-    made: dict[str, str | Sequence[str]] = dict(args.gather)
+    made: dict[str, Spec] = dict(args.gather)
     used = {column for _, span in args.gather for column in table.require(span, "--gather")}
     if args.time and len(args.time) > 1:
         made["t"] = [column for name in args.time for column in table.require(name, "--time")]
+    elif args.time or args.speed:
+        name = table.require((args.time or ["t"])[0], "--time")[0]
+        made |= {name: Used(name, "time")} if table.glance(name)[0] else {}
     return {name: name for name in table.names if name not in used} | made if made else None
 
 
 def _rows(table: Table, fields: Fields) -> Iterator[dict[str, Any]]:
-    for chunk in table.chunks(fields):
+    for chunk in table.chunks(fields, padded=True):
         for row in zip(*map(_plain, chunk.values()), strict=True):
             yield dict(zip(chunk, row, strict=True))
 
@@ -86,8 +88,14 @@ def _plain(values: Array) -> list[Any]:
         elif (empty | ((values == np.floor(values)) & (np.abs(values) < 2**53))).all():
             values = np.nan_to_num(values).astype(np.int64)
         values = np.where(empty, np.array(None), values)
+    elif values.dtype == object and values.ndim == 1:
+        return [_plain_number(cell) if isinstance(cell, float) else cell for cell in values]
     cells: list[Any] = values.tolist()
     return cells
+
+
+def _plain_number(cell: float) -> float | None:
+    return None if math.isnan(cell) else int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
 
 
 class _Pace:

@@ -17,6 +17,14 @@ NO_VALUE = (
     *("", "-", "--", "–", "—", "?", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NAN", "NaT", "<NA>"),
     *("null", "NULL", "None", *SPREADSHEET_ERRORS),
 )
+FAULTS = (
+    "ERR",
+    "Err",
+    "err",
+    "ERROR",
+    "Error",
+    "error",
+)  # no value among numbers, but words like any other in text
 
 
 def trimmed(cells: pa.Array, empty: Sequence[str]) -> pa.Array:

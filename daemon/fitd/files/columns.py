@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fitd.files import dates, numbers
-from fitd.files.cells import Kind, Survey, trimmed
+from fitd.files.cells import FAULTS, Kind, Survey, trimmed
 from fitd.files.clues import Clues
 from fitd.files.options import ReadOptions
 from fitd.files.source import Array, Batch, refuse, to_mask, to_numpy, to_objects
 
 _SAMPLE_CELLS = 200  # enough of a column to tell its kind
+_FEW_CODES = 5  # so many numbers may be codes among words
 
 
 class Column:
@@ -28,6 +29,7 @@ class Column:
         self._serial = name in options.serial_dates
         self._kind: Kind = "text" if name in options.text else "empty"
         self._sample: list[str] = []
+        self._has_faults = False
         self._unit = ""
         self._mark = options.decimal
         self._date_order = options.date_order
@@ -37,13 +39,35 @@ class Column:
         cells = _simplified(batch.columns[self.name])
         if self._kind == "empty":
             self._settle(cells)
-        if self._kind == "text":  # "NA" can be a name
+        if self._kind == "text" or (self._kind == "empty" and self._has_faults):  # "NA" can be a name
             is_text = pa.types.is_string(cells.type)
             return to_numpy(trimmed(cells, ["", *self._options.empty])) if is_text else to_objects(cells)
         if self._kind == "empty":
             return np.full(len(cells), np.nan)
         values = self._parse(cells, batch) if pa.types.is_string(cells.type) else self._convert(cells)
         return dates.from_serial(values) if self._serial and self._kind == "number" else values
+
+    def read_labels(self, batch: Batch) -> Array:
+        """Numbers keep their spelling, since the ids 007 and 7, or 1.1 and 1.10, are not the same."""
+        cells = _simplified(batch.columns[self.name])
+        if self._kind == "empty":
+            self._settle(cells)
+        if self._kind != "number" or self._typed or self._serial:
+            return self.read(batch)
+        cells = trimmed(cells, self._survey.empty)
+        cells = numbers.with_point(
+            numbers.without_unit(cells, self._unit) if self._unit else cells, self._mark
+        )
+        return to_numpy(pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1"))  # as in the daemon
+
+    def read_padded(self, batch: Batch) -> Array:
+        """Digits with leading zeros stay text, which the daemon takes as an id or as a number."""
+        values = self.read(batch)
+        if self._typed or values.dtype.kind not in "fiO" or self._kind != "number":
+            return values
+        cells = pc.utf8_trim_whitespace(batch.columns[self.name])
+        is_padded = to_mask(pc.match_substring_regex(cells, r"^0\d+$"))
+        return np.where(is_padded, to_numpy(cells), values) if is_padded.any() else values
 
     def notes(self, *, first: bool) -> list[str]:
         notes = []
@@ -61,8 +85,15 @@ class Column:
         if not pa.types.is_string(cells.type):
             self._kind = _kind_of(cells)
             return
-        self._sample = trimmed(cells, self._survey.empty).drop_null()[:_SAMPLE_CELLS].to_pylist()
+        filled = trimmed(cells, self._survey.empty).drop_null()
+        self._has_faults = bool(len(filled))
+        filled = trimmed(filled, FAULTS).drop_null()
+        self._sample = filled[:_SAMPLE_CELLS].to_pylist()
         self._kind = self._survey.column_kind(self._sample)
+        if self._kind == "text":  # a sensor may say one word, such as "warming", until its numbers start
+            later = filled.filter(pc.not_equal(filled, filled[0]))[:_SAMPLE_CELLS].to_pylist()
+            if len(set(later)) > _FEW_CODES and set(self._survey.kinds(later)) == {"number"}:
+                self._sample, self._kind = later, "number"
         if self._kind == "number" and self._typed and not self._serial:
             self._kind = "text"
         if self._kind == "number":
@@ -82,7 +113,7 @@ class Column:
             with suppress(pa.ArrowInvalid):
                 return self._cast(cells, batch)
             self._untidy = True
-        cells = trimmed(cells, self._survey.empty)
+        cells = trimmed(cells, (*self._survey.empty, *FAULTS))
         if self._unit:
             cells = numbers.without_unit(cells, self._unit)
         with suppress(pa.ArrowInvalid):

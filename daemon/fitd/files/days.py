@@ -1,16 +1,19 @@
 """Days in their usual spellings. A log repeats each many times, so they are read one by one."""
 
+import calendar
 import re
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAMES = (*calendar.month_abbr[1:], *calendar.month_name[1:])
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
 _START = re.compile(
     rf"""{_WEEKDAY}(?:
         (?:\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{4}}
          | \d\d?([-/])\d\d?\1\d\d | \d\d\.\d\d\.\d\d)
         (?![\d.])
+        | (?:19|20)\d\d-(?:0[1-9]|1[0-2])$ | (?:{"|".join(_MONTH_NAMES)})[- ](?:19|20)\d\d$
         | \d{{1,4}}\.?[-/ ]{_MONTH}[-/, ]+\d | {_MONTH}[-/ ]+\d\d?[-/, ]+\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -43,7 +46,9 @@ def readings(day: str) -> dict[str, date]:
     """By order, or under "any" where the spelling itself settles the order."""
     parts = re.findall(r"[^-/.,\s]+", re.sub(f"^{_WEEKDAY}", "", day, flags=re.IGNORECASE))
     text = " ".join(parts)
-    if not text.replace(" ", "").isdigit():
+    if len(parts) == 2:  # a month, which counts from its first day
+        formats = [("any", layout) for layout in ("%Y %m", "%b %Y", "%B %Y")]
+    elif not text.replace(" ", "").isdigit():
         formats = [("any", layout) for layout in _NAMED_FORMATS]
     elif len(parts[0]) == 4:
         formats = [("any", "%Y %m %d")]

@@ -17,7 +17,7 @@ from fitd.files.options import ReadOptions
 from fitd.files.source import Array, Batch, Reject, Source, columns_of, to_mask, to_numpy
 from fitd.files.stream import BLOCK_BYTES, LONGEST_ROW, TextStream
 
-_HEAD_LINES = 2000
+_HEAD_LINES, _SAMPLE_CELLS = 2000, 50
 
 
 class Delimited(Source):
@@ -35,7 +35,7 @@ class Delimited(Source):
         self._index = {
             name or f"column{index + 1}": index
             for index, name in enumerate(names)
-            if name or index in layout.filled
+            if name or layout.samples[index]
         }
         self.names = list(self._index)
         for name, count in Counter(filter(None, names)).items():
@@ -58,6 +58,10 @@ class Delimited(Source):
         if rest:
             raise ValueError(f"line {line} is not valid CSV: check its quotes")
 
+    def sample(self, name: str) -> list[str]:
+        cells = self._layout.samples[self._index[name]]
+        return cells[:: len(cells) // _SAMPLE_CELLS + 1]
+
     def notes(self) -> list[str]:
         notes = []
         if not self.has_header:
@@ -73,6 +77,8 @@ class Delimited(Source):
     def _find_layout(self, options: ReadOptions, survey: Survey) -> Layout:
         count = (options.header_line or 0) + _HEAD_LINES
         head = self._stream.head(count)
+        if re.match(r'\s*\{\s*"', head):
+            raise ValueError("looks like JSON Lines: give --format jsonl")
         while True:
             try:
                 return find_layout([f"{line}\n" for line in head.split("\n", count)[:-1]], options, survey)

@@ -17,11 +17,14 @@ _BY_EXTENSION = {
     ".pq": "parquet",
     ".wav": "wav",
 }
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods", ".numbers")  # not .xls, which instruments give to text
 
 
 def open_source(path: Path, options: ReadOptions, survey: Survey) -> Source:
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
     kind = options.format or _BY_EXTENSION.get(extension, "csv")
+    if extension in _WORKBOOKS and not options.format:
+        raise ValueError("is a workbook, which fitd does not read: save the sheet as CSV in UTF-8")
     if kind == "csv":
         return Delimited(path, options, survey)
     if kind == "jsonl":

@@ -1,14 +1,42 @@
 """One time from several columns: a date, or year, month and day; then a time of day, or hour, minute and second."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fitd.files import dates
-from fitd.files.source import Array, refuse
+from fitd.files.source import AmbiguousError, Array, refuse, to_mask
 
 _CLOCK_PARTS = (("an hour", 24, 3600), ("a minute", 60, 60), ("a second", 60, 1))
+TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([AP]M)?", re.IGNORECASE)
+_DAY = 86400
+
+
+class RunningClock:
+    """Times of day with no date, as seconds from the first midnight. Any other time passes as it is."""
+
+    def __init__(self) -> None:
+        self._last, self._days = np.empty(0), 0
+
+    def __call__(self, parts: Sequence[Array]) -> Array:
+        (cells,) = parts
+        first = next((cell for cell in cells if cell is not None), None) if cells.dtype == object else None
+        if not (isinstance(first, str) and TIME_OF_DAY.fullmatch(first)):
+            return cells
+        texts = pa.array(cells, pa.string())
+        if (is_short := to_mask(pc.match_substring_regex(texts, r"^\d+:\d+$"))).any():
+            raise AmbiguousError(
+                is_short, "could be hours or minutes: give --date-format %H:%M or --date-format %M:%S"
+            )
+        seconds: Array = dates.from_clock(texts) / np.timedelta64(1, "s")
+        known = np.concatenate([self._last, seconds[present := ~np.isnan(seconds)]])
+        days = self._days + np.cumsum(np.diff(known, prepend=known[0]) < -_DAY / 2)  # past midnight
+        self._last, self._days = known[-1:], int(days[-1])
+        seconds[present] += _DAY * days[len(known) - present.sum() :]
+        return seconds
 
 
 def join_time(parts: Sequence[Array]) -> Array:

@@ -29,6 +29,10 @@ class JsonLines(Source):
         schemas = [table.schema for table, _ in _tables(*_lines(head, 1), lambda *_: None)]
         self.names = list(dict.fromkeys(name for schema in schemas for name in schema.names))
         self._paths = list(dict.fromkeys(path for schema in schemas for path in leaf_paths(schema)))
+        if not head.strip():
+            raise ValueError("is empty")
+        if head.lstrip().startswith("[") and not self.names:
+            raise ValueError("is a JSON array, not JSON Lines: convert it, as with `jq -c '.[]'`")
         if not self.names:
             raise ValueError('is not JSON Lines, which has one object such as {"t": 0, "y": 1} on each line')
 

@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     separator: str
     names: list[str]  # empty where a column has none
     width: int  # of most rows, with any spare separators
-    filled: set[int]  # the columns that hold anything
+    samples: list[list[str]]  # of each column, the cells that hold anything
     first_line: int  # of the data
     skipped: list[int]  # lines above the data that are neither comments nor the header
 
@@ -41,8 +41,8 @@ class _Body(NamedTuple):
 
     def layout(self, names: list[str], first_line: int, skipped: list[int]) -> Layout:
         rows = [record.cells for record in self.records[self.start :] if len(record.cells) == self.width]
-        filled = {index for index in range(self.width) if any(row[index] for row in rows)}
-        return Layout(self.separator, names, self.width, filled, first_line, skipped)
+        samples = [list(filter(None, cells)) for cells in zip(*rows, strict=True)]
+        return Layout(self.separator, names, self.width, samples, first_line, skipped)
 
 
 class NoRowsError(ValueError):
@@ -58,7 +58,9 @@ def find_layout(lines: Sequence[str], options: ReadOptions, survey: Survey) -> L
     bodies = [body for mark in separators if (body := _find_body(lines, mark, options, survey))]
     if not bodies:
         raise NoRowsError(
-            "found no rows of numbers or dates. If it has some, give --separator and --header-line"
+            "has only one line, and no rows of numbers or dates"
+            if sum(bool(line.strip()) for line in lines) == 1
+            else "found no rows of numbers or dates. If it has some, give --separator and --header-line"
         )
     for body in bodies:
         if layout := _with_header(body, lines, options):

@@ -7,7 +7,19 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+SPREADSHEET_ERRORS = (
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+    "#NV",
+    "#WERT!",
+    "#BEZUG!",
+    "#ZAHL!",
+)
 # A code fence counts, and a spreadsheet error such as #N/A in the first column does not.
 COMMENT = rf"[ \t]*(?!{'|'.join(map(re.escape, SPREADSHEET_ERRORS))})(?:#|```).*"
 

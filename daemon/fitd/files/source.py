@@ -20,6 +20,11 @@ class Batch(NamedTuple):
         kept = pa.array(~rows)
         return Batch({name: cells.filter(kept) for name, cells in self.columns.items()}, self.places[~rows])
 
+    def part(self, start: int, stop: int) -> "Batch":
+        return Batch(
+            {name: cells[start:stop] for name, cells in self.columns.items()}, self.places[start:stop]
+        )
+
 
 class Source(ABC):
     names: list[str]
@@ -37,6 +42,10 @@ class Source(ABC):
     def paths(self) -> list[str]:
         """The names, and those of nested fields such as `imu.accel.x`."""
         return self.names
+
+    def sample(self, name: str) -> list[str] | None:
+        """Some of a column's cells, where the format has only text."""
+        return None
 
     def notes(self) -> list[str]:
         return []

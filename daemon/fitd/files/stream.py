@@ -76,6 +76,7 @@ class TextStream:
             raise ValueError(
                 f"is not {self._encoding.removesuffix('-sig')} text. Save it as CSV in UTF-8, "
                 "or give --encoding, such as cp1252 or utf-16, or --format"
+                + ("" if self.rereadable else ". Parquet, WAV and recordings can't come from a pipe")
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"is not a whole gzip file: {error}") from None

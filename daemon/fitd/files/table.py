@@ -1,32 +1,26 @@
 """A file as named columns, read in chunks of numpy arrays."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
 
-import numpy as np
-
-from fitd.files.cells import Survey
+from fitd.files.cells import Kind, Survey
 from fitd.files.clues import Clues
 from fitd.files.columns import Column
+from fitd.files.fields import Field, Read, Spec, Used, gather
 from fitd.files.formats import open_source
-from fitd.files.joined_time import join_time
+from fitd.files.joined_time import RunningClock, join_time
 from fitd.files.names import Names
 from fitd.files.options import ReadOptions
 from fitd.files.source import AmbiguousError, Array, BadCellsError, Batch
 from fitd.files.stream import STANDARD_INPUT
+from fitd.files.totals import Chunk, Totals
 
 _CELL_MENDS = "--empty TEXT if it means no value, --text COLUMN if the column is text, or "
 _NAMES_LISTED = 30
-
-
-class _Field(NamedTuple):
-    columns: Sequence[str]
-    combine: Callable[[Sequence[Array]], Array] | None = None
 
 
 class Table:
@@ -49,6 +43,7 @@ class Table:
         )
         self._clues = Clues(source)
         self._columns: dict[str, Column] = {}
+        self._totals = Totals()
         self._bad_rows = 0
         self._first_bad_row: tuple[int, str] | None = None
         self._lock = Lock()  # rows are rejected by the thread that reads ahead, too
@@ -74,40 +69,67 @@ class Table:
         hint = "" if self.has_header else ". It has no header: name its columns with --columns"
         raise ValueError(f"{flag}: {self.label} has no column {name!r}, only {listed}{hint}")
 
-    def chunks(self, fields: Mapping[str, str | Sequence[str]] | None = None) -> Iterator[dict[str, Array]]:
+    def glance(self, name: str) -> tuple[Kind | None, list[str]]:
+        """What a column of a text table seems to hold, and some of its cells. This uses up no pipe."""
+        cells = self._source.sample(name)
+        return (None, []) if cells is None else (self._survey.column_kind(cells), cells)
+
+    def chunks(self, fields: Mapping[str, Spec] | None = None, *, padded: bool = False) -> Iterator[Chunk]:
         """Each field is a column, a range (rows × columns), or several columns that join into one time.
 
         Arrays are float64 with NaN, int64 where floats would lose digits, datetime64[ns] in UTC with NaT, or
-        objects: text, nested values, and such large integers where some are missing.
+        objects: text, nested values, and such large integers where some are missing. With `padded`, a column's cells
+        such as 007 stay text.
         """
-        wanted = None if fields is None else {name: self._field(name, spec) for name, spec in fields.items()}
+        read = Column.read_padded if padded else Column.read
+        wanted = (
+            None if fields is None else {name: self._field(name, spec, read) for name, spec in fields.items()}
+        )
         names = None if wanted is None else {name for field in wanted.values() for name in field.columns}
-        self._bad_rows = 0
+        self._bad_rows, self._totals = 0, Totals()
+        is_text = self._source.separator is not None
         batches = self._source.batches(names, self._reject)
+        batches = _read_ahead(batches) if self.rereadable else batches
+        converted = (
+            found
+            for batch in (self._totals.without_labelled(batches) if is_text else batches)
+            if (
+                found := self._convert(
+                    batch, wanted or {name: Field([name], None, read) for name in batch.columns}
+                )
+            )
+        )
         with self._labelled_errors():
-            for batch in _read_ahead(batches) if self.rereadable else batches:
-                all_columns = {name: _Field([name]) for name in batch.columns}
-                if chunk := self._convert(batch, all_columns if wanted is None else wanted):
-                    yield chunk
+            yield from self._totals.without_sums(converted) if is_text else (chunk for chunk, _ in converted)
 
     def notes(self) -> list[str]:
         """What the last pass left out or could not be sure of, for the user to see."""
         notes = self._source.notes()
+        if totals := self._totals.lines:
+            notes.append(f"passed over {len(totals)} row(s) of totals at the end, from line {min(totals)}")
         if self._bad_rows and self._first_bad_row:
             notes.append(f"skipped {self._bad_rows} bad row(s). The first: {self._first_bad_row[1]}")
         for name, column in self._columns.items():
             notes += column.notes(first=name == self.names[0])
         return [f"{self.label}: {note}" for note in notes]
 
-    def _field(self, name: str, spec: str | Sequence[str]) -> _Field:
+    def _field(self, name: str, spec: Spec, read: Read) -> Field:
+        if isinstance(spec, Used):
+            if (field := self._field(name, spec.column, Column.read)).combine:
+                return field
+            return (
+                Field(field.columns, RunningClock())
+                if spec.use == "time"
+                else field._replace(read=Column.read_labels)
+            )
         parts = [spec] if isinstance(spec, str) else spec
         columns = [column for part in parts for column in self.require(part, name)]
         if len(parts) > 1:
-            return _Field(columns, join_time)
-        return _Field(columns, _gather if self._names.column(parts[0]) is None else None)
+            return Field(columns, join_time)
+        return Field(columns, gather) if self._names.column(parts[0]) is None else Field(columns, None, read)
 
-    def _convert(self, batch: Batch, fields: Mapping[str, _Field]) -> dict[str, Array] | None:
-        """Starts again without the bad rows, where those are to be skipped."""
+    def _convert(self, batch: Batch, fields: Mapping[str, Field]) -> tuple[Chunk, Array] | None:
+        """With each row's place. Starts again without the bad rows, where those are to be skipped."""
         while len(batch.places):
             chunk = {}
             at: Sequence[str] = ()
@@ -116,14 +138,14 @@ class Table:
                     parts = []
                     for column in field.columns:
                         at = [column]
-                        parts.append(self._column(column).read(batch))
+                        parts.append(field.read(self._column(column), batch))
                     at = field.columns
                     chunk[name] = field.combine(parts) if field.combine else parts[0]
             except BadCellsError as error:
                 self._reject_cells(batch, at, error)
                 batch = batch.without(error.rows)
             else:
-                return chunk
+                return chunk, batch.places
         return None
 
     def _column(self, name: str) -> Column:
@@ -159,12 +181,6 @@ class Table:
 def open_table(path: Path, options: ReadOptions) -> Table:
     """`Path("-")` is standard input."""
     return Table(path, options)
-
-
-def _gather(parts: Sequence[Array]) -> Array:
-    if len({part.dtype for part in parts}) > 1:  # numpy would round large integers, or refuse
-        parts = [part.astype(object) for part in parts]
-    return np.column_stack(parts)
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

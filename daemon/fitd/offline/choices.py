@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 from fitd.files import Table
+from fitd.files.joined_time import TIME_OF_DAY
 from fitd.models import MODELS, parse_fit
 from fitd.models.base import Model
-from fitd.offline.columns import list_columns
+from fitd.offline.columns import list_columns, require
 from fitd.options import as_list
 
 _TIME = re.compile(
@@ -83,7 +84,16 @@ class _Chooser:
         texts = [text for text in (*texts, *others) if isinstance(text, str)]
         words = [word for text in texts if not self._table.resolve(text) for word in re.findall(r"\w+", text)]
         used = set(map(self._table.resolve, [*texts, *words]))
-        return [name for name in self._table.names if name not in used]
+        return [name for name in self._table.names if name not in used and not self._is_aside(name)]
+
+    def _is_aside(self, name: str) -> bool:
+        """Remarks, or the nameless count of rows that pandas and R write."""
+        kind, cells = self._table.glance(name)
+        if name == "column1" and self._table.has_header and len(self._table.names) > 2:
+            return cells[:1] in (["0"], ["1"]) and all(map(str.isdigit, cells))
+        return (
+            kind in ("text", "empty") and name not in ("x", "y", "z") and not re.search(r"\d", "".join(cells))
+        )
 
     def _find_time(self) -> dict[str, Any]:
         ys = set(map(self._table.resolve, as_list(self._given.get("y"))))
@@ -91,6 +101,14 @@ class _Chooser:
         found = [match for match in found if match[0] != "T"] or found  # which may be a temperature
         if sorted(match[0].lower() for match in found) == ["date", "time"]:
             return {"time": sorted((match[0] for match in found), key=str.lower)}
+        glances = {name: self._table.glance(name) for name in self._table.names if name not in ys}
+        dates = [name for name, (kind, _) in glances.items() if kind == "date"]
+        clocks = [name for name, (_, cells) in glances.items() if cells and TIME_OF_DAY.fullmatch(cells[0])]
+        if len(dates) <= 1 and len(clocks) <= 1 and {match[0] for match in found} <= {*dates, *clocks}:
+            if dates and clocks and ":" not in glances[dates[0]][1][0]:
+                return {"time": dates + clocks}
+            if not found and (dates or clocks):
+                return {"time": (dates or clocks)[0]}
         if len(found) != 1:
             return {}
         unit = (found[0][1] or "").lower()
@@ -100,17 +118,20 @@ class _Chooser:
         left = self._unused(*times, *re.findall(r"\w+", self._given.get("formula", "")))
         if (named := self._table.resolve("y")) in left:
             self._chosen["y"] = named
-        elif len(left) == 1 + needs_x:
+        elif 1 <= len(left) <= 1 + needs_x:
             self._chosen["y"] = left[-1]
         else:
             self._refuse("say which column to fit with --y")
 
     def _choose_x(self) -> None:
+        require([y for y in as_list(self._given.get("y")) if y.isidentifier()], self._table)
         left = self._unused()
         if (named := self._table.resolve("x")) in left:
             self._chosen["x"] = named
         elif len(left) == 1:
             self._chosen["x"] = left[0]
+        elif len(self._table.names) == 1 and not self._takes["x"].is_required():
+            self._chosen["sample_rate"] = 1
         else:
             mend = "" if self._takes["x"].is_required() else ", --time or --sample-rate"
             self._refuse(f"say what to fit against with --x{mend}")
@@ -124,4 +145,18 @@ class _Chooser:
         self._chosen["points"] = points
 
     def _refuse(self, mend: str) -> None:
+        """A fault in the options that were given comes first, as it may be the cause."""
+        stand_ins: dict[str, Any] = {
+            name: name for name in "xy" if name in self._takes and self._takes[name].is_required()
+        }
+        stand_ins |= {"x": ["x"]} if self._given["model"] == "linear" else {}
+        if "points" not in self._takes:
+            parse_fit(
+                stand_ins
+                | {
+                    name: value
+                    for name, value in self._given.items()
+                    if not (name == "time" and isinstance(value, list))
+                }
+            )
         raise ValueError(f"{self._table.label}: {mend}; {list_columns(self._table)}")

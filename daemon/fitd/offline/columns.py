@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from fitd.files import Table
+from fitd.files.fields import Spec, Used
 from fitd.models.base import Model
 from fitd.models.edges.model import Edges
 from fitd.options import suggest
@@ -12,7 +13,7 @@ from fitd.samples.expressions import interpret
 from fitd.samples.fields import Field, Wave
 from fitd.samples.frames import FRAME
 
-Columns = dict[str, str | Sequence[str]]  # by the name that the fit knows them as
+Columns = dict[str, Spec]  # by the name that the fit knows them as
 
 _MOST_LISTED = 24
 
@@ -30,18 +31,37 @@ def find_columns(model: Model, table: Table) -> tuple[Columns, dict[str, list[st
                 own.append(name)
     if isinstance(model, Edges) and model.ranges and model.range_min is None and table.resolve("range_min"):
         own.append("range_min")
-    return require(own, table), joined
+    if isinstance(model, Edges) and model.ranges:
+        for name in ("angle_min", "angle_increment", "range_max"):
+            if name in own and not table.resolve(name):
+                raise ValueError(f"{table.label} has no column {name!r}: give its value with {as_flag(name)}")
+    columns: Columns = {**require(own, table)}
+    if model.by in columns:
+        columns[model.by] = Used(str(columns[model.by]), "label")
+    return columns, joined
 
 
-def require(names: Iterable[str], table: Table) -> Columns:
+def as_flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def require(names: Iterable[str], table: Table) -> dict[str, str]:
     """A name is a column's, or a path into one that holds nested values."""
-    columns: Columns = {}
+    columns = {}
     for name in names:
         root = re.split(r"[.\[]", name)[0]
         if not (found := next(filter(table.resolve, (name, root)), None)):
             raise ValueError(f"{table.label} has no column {name!r}; {list_columns(table, name)}")
         columns[found] = str(table.resolve(found))
     return columns
+
+
+def time_columns(time: str, names: Sequence[str], table: Table) -> Columns:
+    """Several names join into the field `time`."""
+    found = require(names, table)
+    if len(found) > 1:
+        return {time: list(found.values())}
+    return {name: Used(column, "time") for name, column in found.items()}
 
 
 def list_columns(table: Table, wanted: str = "") -> str:

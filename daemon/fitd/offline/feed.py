@@ -65,6 +65,8 @@ class FileFeed(Feed):
             self.fitting.close_panes(slots)
             return
         for slot, result in self._whole(slots):
+            if self.model.when and not result["n"]:  # a key that was passed over
+                continue
             last = self._shown.get(slot)
             if last is None or last[-1] == "warming_up" != result["status"]:
                 self.result_due(slot, result)

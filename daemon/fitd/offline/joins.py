@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fitd.fitting import Fitting
 from fitd.numerics.compiler import Floats
 from fitd.offline.batches import Chunk, as_columns, as_rows, is_flat, pieces, without_dates
-from fitd.offline.columns import require
+from fitd.offline.columns import Columns, require, time_columns
 from fitd.offline.files import File
 from fitd.samples.columns import read_column
 from fitd.samples.times import time_reading
@@ -48,9 +48,8 @@ class JoinedFiles:
     def _read(self, files: list[File], names: list[str], clock: Sequence[str], most: int) -> Iterator[Chunk]:
         for file in files:
             table = file.open()
-            columns = require(names, table)
-            times = require(clock, table)
-            columns |= {self._time: list(map(str, times.values()))} if len(times) > 1 else times
+            columns: Columns = {**require(names, table)}
+            columns |= time_columns(self._time, clock, table)
             for chunk in table.chunks(columns):
                 yield from pieces(without_dates(chunk, self._time, None), most)
             for note in table.notes():

@@ -1,7 +1,9 @@
 """What became of the rows that are in no result."""
 
+import re
 from collections.abc import Iterator
 
+from fitd.offline.columns import as_flag
 from fitd.offline.feed import FileFeed
 
 _FITTED = {"ok", "held", "truncated", "undetermined"}
@@ -26,6 +28,7 @@ def remarks(feed: FileFeed) -> Iterator[str]:
     if reach := max((each.deriver.past.reach for each in feed.fitting.intakes if each.deriver), default=0):
         yield f"  `lag` has no past for the first {'row' if reach == 1 else f'{reach} rows'} of a key"
     for cause, place in feed.causes.items():
+        cause = re.sub(r"`(time_unit|time|sample_rate|max_jump)`", lambda option: as_flag(option[1]), cause)
         yield f"  {place}: {cause}" if place else f"  {cause}"
     if "truncated" in feed.statuses:
         yield "a window was cut: raise max_window_samples or max_memory under [limits] in a --config"

@@ -1,8 +1,8 @@
 """Run fits over files, which are read in turn as one stream."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
+from fitd.files.fields import Spec
 from fitd.memory import Budget
 from fitd.offline.choices import Plan
 from fitd.offline.columns import Columns
@@ -76,5 +76,5 @@ class Run:
             self._note(note)
 
 
-def _key(column: Any) -> str:
-    return column if isinstance(column, str) else " ".join(column)
+def _key(column: Spec) -> str:
+    return column if isinstance(column, str) else repr(column)

@@ -6,9 +6,10 @@ from itertools import groupby
 import numpy as np
 
 from fitd.files import Table
+from fitd.files.source import Array
 from fitd.models.edges.model import Edges
 from fitd.offline.batches import Chunk, as_columns, as_rows, is_flat, length, part, pieces, without_dates
-from fitd.offline.columns import Columns, find_columns, list_columns, require
+from fitd.offline.columns import Columns, find_columns, list_columns, time_columns
 from fitd.offline.feed import FileFeed
 from fitd.offline.files import File
 from fitd.offline.joins import JoinedFiles, seconds_of
@@ -60,17 +61,17 @@ class TableReader:
     def _find_time(self, table: Table, columns: Columns) -> Columns:
         model = self._model
         if self._time:
-            return {model.time: list(map(str, require(self._time, table).values()))}
+            return time_columns(model.time, self._time, table)
         is_needed = any(intake.uses_time for intake in self._feed.fitting.intakes)
         if model.time == "arrival":
             if is_needed:
                 raise ValueError(f"{self._label} has no times of arrival: name its time column with --time")
             return {}
         if "time" in model.model_fields_set:
-            return require([model.time], table)
+            return time_columns(model.time, [model.time], table)
         found = table.resolve("t")
         if found and (found == "t" or found not in columns.values()):  # T may be the temperature to fit
-            return {"t": found}
+            return time_columns("t", ["t"], table)
         if is_needed and not model.sample_rate:
             raise ValueError(
                 f"{self._label} has no time column 't': name one with --time, or give --sample-rate; "
@@ -83,6 +84,11 @@ class TableReader:
         chunk = without_dates(chunk, model.time, model.by)
         if model.time in chunk and chunk[model.time].dtype.kind == "M":
             self._feed.clock = "dates"
+        if self._rows == self._earlier_rows and _runs_backwards(chunk.get(model.time)):
+            self._note(
+                f"{self._label}: its times run backwards, so windows, `value` and the origin end at the "
+                "oldest row. Sort it with the oldest first"
+            )
         flat = is_flat(chunk)
         if flat and isinstance(model, Edges) and model.points:
             self._gather_frames(chunk)
@@ -147,3 +153,9 @@ class TableReader:
         batch = as_columns(chunk, self._topic) if by_column else as_rows(chunk, self._topic, messages)
         batch.arrival = (float(self._rows),) * 2
         self._feed.fitting.ingest(batch, rows_are_messages=by_column)
+
+
+def _runs_backwards(times: Array | None) -> bool:
+    if times is None or times.ndim > 1 or times.dtype == object:
+        return False
+    return bool((times[1:] < times[:-1]).sum() > 1 and not (times[1:] > times[:-1]).any())

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from fitd.models import MODELS
 from fitd.models.base import Model
+from fitd.offline.columns import as_flag
 from fitd.options import OptionError
 from fitd.samples.options import SampleOptions
 from fitd.windows.options import WindowOptions
@@ -41,7 +42,7 @@ def add_fit_flags(parser: argparse.ArgumentParser, with_help: bool) -> None:
         for name, field in model.model_fields.items():
             declared.setdefault(name, {})[kind] = field
     for name, fields in declared.items():
-        flag = f"--{name.replace('_', '-')}"
+        flag = as_flag(name)
         text = (_OWN_HELP.get(name) or _help(name, fields)).replace("%", "%%") if with_help else None
         add = groups[_group(name)].add_argument
         if all(field.annotation is bool for field in fields.values()):
@@ -107,7 +108,7 @@ def to_options(flags: Flags, kind: str, is_column: Callable[[str], object] = lam
     for name, texts in flags.items():
         if fields and name not in fields:
             owners = ", ".join(other for other, model in MODELS.items() if name in model.model_fields)
-            raise OptionError(f"--{name.replace('_', '-')} is no option of the model {kind}, but of {owners}")
+            raise OptionError(f"{as_flag(name)} is no option of the model {kind}, but of {owners}")
         if isinstance(texts, bool):
             options[name] = texts
         elif name in _MAPS:

@@ -11,6 +11,7 @@ from fitd.cli.read_flags import read_options
 from fitd.files import Table
 from fitd.models import MODELS
 from fitd.offline.choices import Plan, choose_model, make_plan
+from fitd.offline.columns import as_flag
 from fitd.offline.files import File, name_files
 from fitd.offline.setup import Setup, within
 
@@ -74,7 +75,7 @@ def _spelt_out(names: list[str], table: Table) -> list[str]:
 
 def as_flags(options: dict[str, Any]) -> str:
     return " ".join(
-        f"--{name.replace('_', '-')} {shlex.quote(item)}"
+        f"{as_flag(name)} {shlex.quote(str(item))}"
         for name, value in options.items()
         for item in (value if isinstance(value, list) else [value])
     )

@@ -38,16 +38,22 @@ class Picture:
             self._watch(feed)
 
     def _watch(self, feed: FileFeed) -> None:
-        size = _EDGE_POINTS if isinstance(feed.model, Edges) else _SAMPLES
-        self._sketches[feed] = {slot: Sketch(size) for slot in range(_MOST_KEYS)}
+        self._sketches[feed] = {}
         feed.on_result = partial(self._note, feed)
         if isinstance(feed.fitting, FrameFitting):
             feed.fitting.after_ingest = partial(self._track, feed, feed.fitting)
         else:
             feed.fitting.on_rows = partial(self._keep, feed)
 
+    def _sketch(self, feed: FileFeed, slot: int) -> Sketch | None:
+        """The first keys that have samples get one."""
+        sketches = self._sketches[feed]
+        if slot not in sketches and len(sketches) < _MOST_KEYS:
+            sketches[slot] = Sketch(_EDGE_POINTS if isinstance(feed.model, Edges) else _SAMPLES)
+        return sketches.get(slot)
+
     def _note(self, feed: FileFeed, slot: int, result: Fields) -> None:
-        if sketch := self._sketches[feed].get(slot):
+        if sketch := self._sketch(feed, slot) if result["n"] else self._sketches[feed].get(slot):
             sketch.note(Result(result))
 
     def _keep(self, feed: FileFeed, runs: Runs) -> None:
@@ -55,6 +61,9 @@ class Picture:
         slots = runs.slots.repeat(np.diff(runs.stops, prepend=0))
         sums = runs.rows[:, : layout.first_column + layout.columns].sum(axis=1)
         usable = np.isfinite(sums) & (runs.rows[:, WEIGHT] >= 0)
+        if len(self._sketches[feed]) < _MOST_KEYS:
+            for slot in np.unique(slots[usable & (slots >= 0)])[:_MOST_KEYS].tolist():
+                self._sketch(feed, slot)
         for slot, sketch in self._sketches[feed].items():
             if (own := usable & (slots == slot)).any():
                 sketch.samples.add(runs.rows[own])
@@ -64,7 +73,7 @@ class Picture:
             slot = next(iter(fitting.waiting))
             frame = fitting.waiting[slot][0]
             fitting.track_next(slot)
-            if sketch := self._sketches[feed].get(slot):
+            if sketch := self._sketch(feed, slot):
                 x, y, heading = frame.pose or (0.0, 0.0, 0.0)
                 placed = (frame.points @ [1, 1j]) * np.exp(1j * heading) + complex(x, y)
                 sketch.samples.add(np.column_stack([placed.real, placed.imag]))
@@ -76,7 +85,7 @@ class Picture:
         parts = [
             (feed, sketch, sketch.result)
             for feed, sketches in self._sketches.items()
-            for sketch in sketches.values()
+            for _, sketch in sorted(sketches.items())
             if sketch.result and sketch.samples.count
         ]
         if not parts:
@@ -105,6 +114,6 @@ class Picture:
             figure.savefig(self._path, dpi=130)
         return [
             f"--plot shows the first {_MOST_KEYS} of the {count:,} keys of {feed.name!r}; --when can choose others"
-            for feed in self._sketches
-            if (count := len(feed.fitting.keys.slots)) > _MOST_KEYS
+            for feed, sketches in self._sketches.items()
+            if (count := len(feed.fitting.keys.slots)) > len(sketches) == _MOST_KEYS
         ]
