@@ -4,7 +4,7 @@
 - A `python` block runs by itself, beside a daemon that has the README's fit. It must print what a plain block right
   after it shows, and what a comment after a `print` shows if that starts with a digit or a bracket.
 - A `py` block is for another program's Python, and is not run.
-- Each `fitd` command of a `sh` block parses.
+- Each `fitd` command of a `sh` block parses, and the options of `fitd fit` are valid.
 """
 
 import asyncio
@@ -26,7 +26,11 @@ import zmq
 import fitd_client
 import fitd_client.aio
 from fitd.cli import _parser, main
+from fitd.cli.fit.command import parse
+from fitd.cli.fit.flags import given_flags, to_options
 from fitd.config import load_config
+from fitd.models import MODELS
+from fitd.offline.choices import choose_model, make_plan
 from live import LiveDaemon, toml
 
 ROOT = Path(__file__).parent.parent
@@ -90,6 +94,22 @@ def test_commands_parse(script, _):
     for arguments in fitd_commands(script):
         if "--help" not in arguments:
             assert callable(_parser().parse_args(arguments).run)
+            if arguments[0] == "fit":
+                check_fit_flags(arguments[1:])
+
+
+def check_fit_flags(arguments):
+    """`fitd fit` parses its own, and reads their values once it knows the model."""
+    args = parse(arguments)
+    flags = given_flags(args)
+    kind = (
+        flags["model"][-1]
+        if "model" in flags
+        else choose_model(flags, "," in "".join(flags.get("x", "")) or len(flags.get("x", "")) > 1)
+    )
+    if not args.config:
+        options = {"model": kind, **to_options(flags, kind)}
+        make_plan({"y": "y"} | options if "y" in MODELS[kind].model_fields else options, None, False)
 
 
 @pytest.fixture(scope="module")

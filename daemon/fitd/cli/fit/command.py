@@ -48,11 +48,16 @@ def _parser(with_help: bool) -> argparse.ArgumentParser:
     return parser
 
 
-def run(arguments: list[str]) -> int:
+def parse(arguments: list[str]) -> argparse.Namespace:
     parser = _parser(with_help="-h" in arguments or "--help" in arguments)
     args = parser.parse_intermixed_args(attach_negatives(arguments))
     if args.fit and not args.config:
         parser.error("--fit chooses among the fits of a --config")
+    return args
+
+
+def run(arguments: list[str]) -> int:
+    args = parse(arguments)
     setup = load_setup(args.config, args.fit) if args.config else Setup()
     plans, files = plan_fits(args, setup)
     for plan in plans.values():
