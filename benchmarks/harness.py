@@ -1,17 +1,23 @@
 """What the benchmarks share."""
 
+import io
 import subprocess
 import sys
-import timeit
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import NamedTuple
 
+import msgpack
+import numpy as np
 import psutil
+import tomli_w
 
+from fitd.cli import main
 from fitd_client import Control
 
+_ROUND = 0.015  # seconds
 SOCKETS = """
 input.bench = {bind = "ipc://in", socket = "pull"}
 output.bind = "ipc://out"
@@ -55,11 +61,36 @@ def cpu_seconds(process):
     return sum(process.cpu_times()[:2])
 
 
-def best_seconds(action):
-    """The least time for a call, of five rounds that each take about 50 ms or one call."""
-    action()
-    calls = max(1, int(0.05 / timeit.timeit(action, number=1)))
-    return min(timeit.repeat(action, number=calls, repeat=5)) / calls
+def race(ours, theirs, check):
+    """The least seconds for a call of each, over up to five rounds in turn. `check` gets their first answers."""
+    check(ours(), theirs())
+    firsts = [timeit(side, number=1) for side in (ours, theirs)]
+    if sum(firsts) < _ROUND:  # a second call may still find things to set up
+        firsts = [timeit(side, number=1) for side in (ours, theirs)]
+    sides = [(side, max(1, int(_ROUND / first))) for side, first in zip((ours, theirs), firsts, strict=True)]
+    rounds = min(5, max(2, int(0.5 / sum(firsts))))
+    found = [[timeit(side, number=calls) / calls for side, calls in sides] for _ in range(rounds)]
+    return tuple(map(min, zip(*found, strict=True)))
+
+
+def run_command(*arguments):
+    """What a `fitd` command prints, run in this process."""
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()) as errors:
+        code = main(list(map(str, arguments)))
+    assert code == 0, errors.getvalue()
+    return printed.getvalue()
+
+
+def fit_table(name, options):
+    return tomli_w.dumps({"fit": {name: options}})
+
+
+def unpack_arrays(payload):
+    """A map of fields, some of which may be msgpack-numpy arrays."""
+    return {
+        name: np.frombuffer(field[b"data"], field[b"type"]) if isinstance(field, dict) else field
+        for name, field in msgpack.unpackb(payload).items()
+    }
 
 
 def duration(seconds):

@@ -15,7 +15,19 @@ import psutil
 
 from harness import duration, print_head, print_row
 
-GROUPS = ["ingest", "publishing"]
+GROUPS = [
+    "models",
+    "windows",
+    "traces",
+    "edges",
+    "throughput",
+    "ingest",
+    "publishing",
+    "dashboard",
+    "files",
+    "clients",
+    "starting",
+]
 
 
 def hardware():
@@ -49,6 +61,7 @@ def main():
     args = parser.parse_args()
     if unknown := set(args.groups) - set(GROUPS):
         parser.error(f"no group {', '.join(unknown)}; there are {', '.join(GROUPS)}")
+    os.environ["POLARS_MAX_THREADS"] = "1"
     print(f"{hardware()}. Seed {args.seed}.")
     print_head("Case", "Interface", "fitd", "Peer", "Its time", "Ratio", "Target")
     rows = []
