@@ -107,6 +107,11 @@ def _refuse(text: str, offset: int, why: str) -> NoReturn:
 
 
 def _applied(operation: Operation, *terms: _Term) -> _Term:
+    match terms:  # the usual cases, at half the cost
+        case (only,):
+            return lambda values: operation(only(values))
+        case (left, right):
+            return lambda values: operation(left(values), right(values))
     return lambda values: operation(*[term(values) for term in terms])
 
 

@@ -19,6 +19,7 @@ _MAX_STEPS = 400
 class Minimum(NamedTuple):
     coef: list[float]
     residual_squares: float
+    residuals: Floats  # weighted
     jacobian: Floats  # weighted
     steps: list[float]
 
@@ -55,6 +56,7 @@ class Problem:
     ) -> None:
         self._formula, self._names, self._inputs = formula, names, inputs
         self._y, self._roots = y, np.sqrt(weights)
+        self._last: tuple[list[float], Floats] | None = None  # the formula, where it was last evaluated
 
     def descend(self, start: list[float]) -> Minimum | None:
         """None if it does not converge."""
@@ -64,7 +66,12 @@ class Problem:
             return None
         limits = {"xtol": 1e-13, "ftol": 1e-15, "maxfev": _MAX_STEPS}
         coef, *_, outcome = leastsq(
-            self._residuals, start, Dfun=lambda c: self._jacobian(c)[0], full_output=True, **limits
+            self._residuals,
+            start,
+            Dfun=lambda c: self._jacobian(c)[0],
+            col_deriv=True,
+            full_output=True,
+            **limits,
         )
         if not self._y.any():  # steps are relative, so they would near a scale of 0 for ever
             coef[abs(coef) < 1e-12 * np.abs(start)] = 0.0
@@ -72,14 +79,22 @@ class Problem:
         if ran_out or not np.isfinite(coef).all() or self._is_walled(coef):
             return None
         residuals, (jacobian, steps) = self._residuals(coef), self._jacobian(coef)
-        found = Minimum(coef.tolist(), float(residuals @ residuals), jacobian, steps)
-        return found if self._is_stationary(found, residuals) else None
+        found = Minimum(coef.tolist(), float(residuals @ residuals), residuals, jacobian.T, steps)
+        return found if self._is_stationary(found) else None
 
-    def _is_stationary(self, found: Minimum, residuals: Floats) -> bool:
+    def leads_to(self, start: list[float], found: Minimum) -> bool:
+        """Whether `start` is so near that the formula is linear up to there, and a descent could only come back."""
+        linear = found.jacobian @ np.subtract(start, found.coef)
+        bend = self._residuals(np.array(start)) - found.residuals - linear
+        return bool(bend @ bend <= 1e-4 * (linear @ linear) <= 1e-5 * found.residual_squares)
+
+    def _is_stationary(self, found: Minimum) -> bool:
         """Steps also dwindle against a wall or on a plateau, where the residuals still have a slope."""
+        from scipy.linalg.blas import dnrm2  # which neither overflows nor underflows
+
         if not math.isfinite(found.residual_squares + found.jacobian.sum()):
             return False
-        lengths = np.hypot.reduce(found.jacobian, axis=0)
+        residuals, lengths = found.residuals, np.array(list(map(dnrm2, found.jacobian.T)))
         rounding = _ROUNDING * (np.linalg.norm(self._roots * self._y) + lengths @ np.abs(found.coef))
         allowed = 0.1 * math.sqrt(found.residual_squares / len(residuals)) + rounding
         return bool((abs(residuals @ found.jacobian) <= allowed * lengths).all())
@@ -87,17 +102,22 @@ class Problem:
     def _values(self, coef: Floats) -> dict[str, Any]:
         return {**self._inputs, **dict(zip(self._names, coef.tolist(), strict=True))}
 
+    def _at(self, coef: Floats) -> Floats:
+        if self._last is None or self._last[0] != coef.tolist():
+            self._last = coef.tolist(), self._formula.evaluate(self._values(coef))
+        return self._last[1]
+
     def _is_walled(self, coef: Floats) -> bool:
         return bool((self._residuals(coef) == _WALL).any())
 
     def _residuals(self, coef: Floats) -> Floats:
-        residuals = self._roots * (self._formula.evaluate(self._values(coef)) - self._y)
+        residuals = self._roots * (self._at(coef) - self._y)
         return np.where(abs(residuals) < _WALL, residuals, _WALL)
 
     def _jacobian(self, coef: Floats) -> tuple[Floats, list[float]]:
-        values = self._values(coef)
-        at = self._formula.evaluate(values)
+        """A row for each parameter."""
+        values, at = self._values(coef), self._at(coef)
         columns, steps = zip(
             *(differentiate(self._formula, values, name, at) for name in self._names), strict=True
         )
-        return (np.array(columns) * self._roots).T, list(steps)
+        return np.array(columns) * self._roots, list(steps)

@@ -91,7 +91,7 @@ class FormulaReader(NonlinearReader):
     def _best(self, problem: Problem, last: list[float] | None, size: float) -> Minimum | None:
         """The last result follows a drift far from `start`, and `start` frees it from a stale minimum."""
         fresh = problem.descend(self._start)
-        followed = problem.descend(last) if last else None
+        followed = problem.descend(last) if last and not (fresh and problem.leads_to(last, fresh)) else None
         if not (fresh and followed):
             return fresh or followed
         # A tie goes to `start`, so that a formula with symmetries gives a repeatable answer.
