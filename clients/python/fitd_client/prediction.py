@@ -46,7 +46,7 @@ def predict(result: Mapping[str, Any], x: ArrayLike, level: float | None, deriva
     y, gradient = _CURVES[local["kind"]](local, rows)
     if level is None or local["root"] is None:
         return Prediction(y)
-    stderr = np.linalg.norm(gradient @ np.asarray(local["root"], np.float64).T, axis=-1)
+    stderr = np.linalg.norm(gradient() @ np.asarray(local["root"], np.float64).T, axis=-1)
     reach = np.array([-1, 1]) * _quantile(level, local["dof"])
     confidence = y[..., None] + stderr[..., None] * reach
     if local["noise"] is None:

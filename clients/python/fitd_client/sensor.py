@@ -7,7 +7,7 @@ import zmq
 
 from fitd_client.keys import KeyFile, ServerKey, client_keys
 from fitd_client.link import Endpoints, Link
-from fitd_client.steps import Deadline, Steps, Wait, waiting_frames
+from fitd_client.steps import Deadline, Steps, Wait, try_to_send, waiting_frames
 from fitd_client.wire import pack
 
 Payload = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -45,6 +45,7 @@ class BaseSensor:
         self._sequence = sequence
         self._sent: dict[str, int] = {}
         self._has_sent = False
+        self._next_look = Deadline(0)
         self._subscriptions: set[bytes] = set()
         self._link = Link(_SOCKETS[socket], client_keys(secret_key, server_key), linger)
         if self._publishes and lossless:
@@ -67,11 +68,11 @@ class BaseSensor:
         self._link.check_open()
         deadline = Deadline(self.timeout)
         while True:
-            if self._publishes and not self._has_subscriber(frames[0]):
+            if self._publishes and self._should_look() and not self._has_subscriber(frames[0]):
                 self._link.check_keys()
                 if self._lossless:
                     yield from self._wait_for_subscriber(frames[0], deadline)
-            if self._try_send(frames):
+            if try_to_send(self._link.socket, frames):
                 break
             self._link.check_keys(deadline.expired)
             if deadline.expired:
@@ -79,11 +80,11 @@ class BaseSensor:
             yield self._room(deadline)
         self._has_sent = True
 
-    def _try_send(self, frames: list[bytes]) -> bool:
-        try:
-            self._link.socket.send_multipart(frames, zmq.NOBLOCK)
-        except zmq.Again:
+    def _should_look(self) -> bool:
+        """Looking for subscribers costs more than sending, and only a lossless sensor acts on it at once."""
+        if not (self._lossless or self._next_look.expired):
             return False
+        self._next_look = Deadline(0.001)
         return True
 
     def _room(self, deadline: Deadline) -> Wait:
@@ -93,7 +94,7 @@ class BaseSensor:
 
     def _numbered(self, payload: Payload, number: int) -> Payload:
         stamp = {self._sequence: number} if self._sequence else {}
-        if isinstance(payload, Mapping):
+        if isinstance(payload, (dict, Mapping)):
             return {**stamp, **payload}
         if isinstance(payload, Sequence) and all(isinstance(row, Mapping) for row in payload):
             return [{**stamp, **row} for row in payload]

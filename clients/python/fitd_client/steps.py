@@ -14,6 +14,9 @@ import zmq
 T = TypeVar("T")
 Socket = zmq.Socket[bytes]
 
+# pyzmq's `send_multipart`, with its enums, costs several times the sending itself.
+_NO_WAIT, _MORE, _send = int(zmq.DONTWAIT), int(zmq.SNDMORE), zmq.backend.Socket.send
+
 
 class Wait(NamedTuple):
     """Resume when the socket has this event or its monitor has news, or after this long (None: no limit)."""
@@ -50,6 +53,21 @@ class Deadline:
 def waiting_frames(socket: Socket) -> list[bytes] | None:
     """The next message, if one has arrived."""
     try:
-        return socket.recv_multipart(zmq.NOBLOCK)
+        frames = [socket.recv(_NO_WAIT)]
     except zmq.Again:
         return None
+    while socket.get(zmq.RCVMORE):
+        frames.append(socket.recv(_NO_WAIT))
+    return frames
+
+
+def try_to_send(socket: Socket, frames: list[bytes]) -> bool:
+    """False if there is no room. ZeroMQ takes all of a message once it has taken the first frame."""
+    *first, last = map(memoryview, frames)  # so that a wrong type can't leave half a message
+    try:
+        for frame in first:
+            _send(socket, frame, _NO_WAIT | _MORE)
+        _send(socket, last, _NO_WAIT)
+    except zmq.Again:
+        return False
+    return True

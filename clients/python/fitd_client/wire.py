@@ -41,6 +41,8 @@ def unpack_map(frame: bytes) -> dict[str, Any] | None:
 
 
 def _packable(value: object) -> object:
+    if type(value) is np.ndarray:
+        return _packable_array(value)
     if hasattr(value, "to_datetime64"):  # pandas keeps nanoseconds that datetime drops
         value = value.to_datetime64()
     match value:

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from fitd_client.arithmetic import Expression, parse
-from fitd_client.curves import Floats
+from fitd_client.curves import Evaluation, Floats
 
 
-def evaluate(local: Mapping[str, Any], x: Floats) -> tuple[Floats, Floats]:
+def evaluate(local: Mapping[str, Any], x: Floats) -> Evaluation:
     formula, centred = parse(local["formula"]), x - local["center"]
     centred[..., 0] -= local["center_low"]
     values = dict(zip(local["inputs"], np.moveaxis(centred, -1, 0), strict=True))
     values.update(zip(local["names"], local["coef"], strict=True))
-    gradient = []
-    for name, step in zip(local["names"], local["steps"], strict=True):
+
+    def slope(name: str, step: float) -> Floats:
         below, above, width = either_side(formula, values, name, step)
         with np.errstate(all="ignore"):
-            gradient.append((above - below) / width)
-    return formula.evaluate(values), np.stack(gradient, axis=-1)
+            return (above - below) / width
+
+    return formula.evaluate(values), lambda: np.stack(list(map(slope, local["names"], local["steps"])), -1)
 
 
 def either_side(

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fitd_client.curves import Floats, terms
+from fitd_client.curves import Evaluation, Floats, terms
 
 
-def evaluate(local: Mapping[str, Any], x: Floats) -> tuple[Floats, Floats]:
+def evaluate(local: Mapping[str, Any], x: Floats) -> Evaluation:
     periods, harmonics = np.transpose(local["waves"])
     angles = 2 * np.pi * harmonics * (np.fmod(x, periods) / periods)
     waves = np.stack([np.cos(angles), np.sin(angles)], axis=-1).reshape(*x.shape[:-1], 2 * len(periods))

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from fitd_client.curves import Floats
+from fitd_client.curves import Evaluation, Floats
 
 
-def evaluate(fields: Mapping[str, Any], x: Floats) -> tuple[Floats, Floats]:
+def evaluate(fields: Mapping[str, Any], x: Floats) -> Evaluation:
     """In place of a gradient it gives the standard error for noise of 1, so `root` is the noise."""
-    x, y = x[..., 0], differentiate(fields, x, 0)
-    if fields["variance"] is None:
-        return y, y[..., None]
+    return differentiate(fields, x, 0), lambda: _standard_error(fields, x[..., 0])[..., None]
+
+
+def _standard_error(fields: Mapping[str, Any], x: Floats) -> Floats:
     (first, last), (before, after) = fields["x_range"], fields["beyond"]
     within = _piecewise(fields["breaks"], fields["variance"], np.clip(x, first, last), 0)
     variance = np.select(
         [x < first, x > last], [np.polyval(before, first - x), np.polyval(after, x - last)], within
     )
-    return y, np.sqrt(np.maximum(variance, 0))[..., None]
+    return np.asarray(np.sqrt(np.maximum(variance, 0)))
 
 
 def differentiate(fields: Mapping[str, Any], x: Floats, order: int) -> Floats:
@@ -28,11 +29,11 @@ def differentiate(fields: Mapping[str, Any], x: Floats, order: int) -> Floats:
             f"a spline needs {', '.join(missing)} to predict from, which its `fields` option leaves out"
         )
     breaks, coef, x = np.asarray(fields["breaks"]), np.asarray(fields["coef"]), x[..., 0]
-    inside = np.clip(x, *fields["x_range"])
+    inside = np.asarray(np.clip(x, *fields["x_range"]))
     found = _piecewise(breaks, coef, inside, order)
-    if order == 0:
-        return np.asarray(found + _piecewise(breaks, coef, inside, 1) * (x - inside))
-    return found if order == 1 else np.where(x == inside, found, 0.0)
+    if order == 0 and (is_beyond := x != inside).any():
+        found[is_beyond] += _piecewise(breaks, coef, inside[is_beyond], 1) * (x - inside)[is_beyond]
+    return found if order <= 1 else np.where(x == inside, found, 0.0)
 
 
 def _piecewise(breaks: Any, coef: Any, x: Floats, order: int) -> Floats:
@@ -40,5 +41,6 @@ def _piecewise(breaks: Any, coef: Any, x: Floats, order: int) -> Floats:
     pieces = np.clip(breaks.searchsorted(x, "right") - 1, 0, len(breaks) - 2)
     offsets, total = x - breaks[pieces], np.zeros(np.shape(x))
     for row, power in enumerate(range(len(coef) - 1, order - 1, -1)):
-        total = total * offsets + math.perm(power, order) * coef[row, pieces]
+        total *= offsets
+        total += math.perm(power, order) * coef[row].take(pieces)
     return total

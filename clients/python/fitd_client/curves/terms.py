@@ -8,13 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from fitd_client.curves import Floats
+from fitd_client.curves import Evaluation, Floats
 
 
-def evaluate(local: Mapping[str, Any], x: Floats) -> tuple[Floats, Floats]:
-    centred = x - local["center"]
-    terms = np.concatenate([centred[..., :1] ** np.arange(local["degree"] + 1), centred[..., 1:]], axis=-1)
-    return terms @ np.asarray(local["coef"], np.float64), terms
+def evaluate(local: Mapping[str, Any], x: Floats) -> Evaluation:
+    centred, coef, powers = x - local["center"], local["coef"], local["degree"] + 1
+    y = np.full(x.shape[:-1], coef[powers - 1], np.float64)
+    for factor in coef[: powers - 1][::-1]:
+        y *= centred[..., 0]
+        y += factor
+    if len(coef) > powers:
+        y += centred[..., 1:] @ np.asarray(coef[powers:], np.float64)
+    return y[()], lambda: np.concatenate([centred[..., :1] ** np.arange(powers), centred[..., 1:]], axis=-1)
 
 
 def differentiate(local: Mapping[str, Any], x: Floats, order: int) -> Floats:
