@@ -63,7 +63,7 @@ def waiting_frames(socket: Socket) -> list[bytes] | None:
 
 def try_to_send(socket: Socket, frames: list[bytes]) -> bool:
     """False if there is no room. ZeroMQ takes all of a message once it has taken the first frame."""
-    *first, last = map(memoryview, frames)  # so that a wrong type can't leave half a message
+    *first, last = [memoryview(frame) for frame in frames]  # a wrong type must not leave half a message
     try:
         for frame in first:
             _send(socket, frame, _NO_WAIT | _MORE)
