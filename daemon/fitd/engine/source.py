@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -118,9 +117,7 @@ class Source:
         values = decode_all(self._guarded if largest > SMALL_PAYLOAD else self._decoder, payloads)
         are_maps = set(map(type, values)) == {dict}
         field = self.options.sequence
-        numbers = (
-            list(map(dict.get, values, repeat(field))) if are_maps else [_number(v, field) for v in values]
-        )
+        numbers = [value.get(field) if type(value) is dict else _number(value, field) for value in values]
         duplicates = (
             self._sequences.find_duplicates(topics, numbers, payloads)
             if numbers.count(None) < len(numbers)
@@ -207,7 +204,8 @@ def _split_at_space(topics: list[bytes], payloads: list[bytes]) -> tuple[list[by
 
 def _number(value: Any, field: str) -> Any:
     """An array of rows has a number only if its first and last rows agree on it."""
-    ends = [value[0], value[-1]] if isinstance(value, list) and value else [value]
-    first, last = (item.get(field) if isinstance(item, dict) else None for item in (ends[0], ends[-1]))
-    is_nested = isinstance(first, list | dict)  # and perhaps too deeply to compare
+    if not (type(value) is list and value and type(value[0]) is dict and type(value[-1]) is dict):
+        return None
+    first, last = value[0].get(field), value[-1].get(field)
+    is_nested = type(first) in (list, dict)  # and perhaps too deeply to compare
     return None if is_nested or first != last else first

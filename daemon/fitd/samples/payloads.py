@@ -70,7 +70,7 @@ def decode_all(decoder: Decoder, payloads: list[bytes]) -> list[Any]:
 
 
 def is_rows(value: object) -> bool:
-    return isinstance(value, list) and (not value or any(isinstance(item, dict) for item in value))
+    return isinstance(value, list) and (not value or dict in map(type, value))
 
 
 def explain_payload(value: object, payload: bytes, wire_format: str) -> str:
