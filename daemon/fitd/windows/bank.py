@@ -85,8 +85,8 @@ class WindowBank:
         store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
         self._one_reading = self._readings.first(1)
-        self._reading = np.zeros(1, PROGRESS)  # of `read`
-        self._reading_counts = self._reading.view(np.int64)  # which clears far quicker
+        self._counts = np.zeros(len(PROGRESS), np.int64)  # far quicker to clear and read than a record
+        self._progress = self._counts.view(PROGRESS)
         ageing = np.exp2(-np.arange(BLOCK) / rule.span.real if rule.kind == FADING else [])
         self._scratch = make_block(layout), make_system(layout), store.sums[0].copy(), ageing
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
@@ -113,30 +113,34 @@ class WindowBank:
         self._behind.pop(slot, None)
 
     def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
-        progress, reading = np.zeros(1, PROGRESS), EACH_ROW if listener.tracer else AS_DUE
-        following = listener.tracer.begin(len(runs.rows)) if listener.tracer else None
+        tracer, reading = listener.tracer, EACH_ROW if listener.tracer else AS_DUE
+        following = tracer.begin(len(runs.rows)) if tracer else None
+        rows, slots, stops, effects = runs
+        self._counts.fill(0)
         while True:
-            why = admit(self._bank, progress, *runs, rows_are_messages, reading, following)
-            run, row, readings, wanted, _, *tally = progress.item()
+            why = admit(
+                self._bank, self._progress, rows, slots, stops, effects, rows_are_messages, reading, following
+            )
+            run, row, readings, wanted, examined, *tally = self._counts.tolist()
             if readings:
-                progress["readings"] = 0
                 _deliver(self._first_readings(readings), listener)
             if why == DONE:
-                return Tally(*tally)
+                return Tally._make(tally)
             if why == ARENA_FULL:
-                self._repack(runs.slots[run], wanted)
+                self._repack(slots[run], wanted)
             elif why == CHANGED:
-                listener.changed(int(runs.slots[run]))
+                listener.changed(int(slots[run]))
             elif why == JUMPED_BACK:
-                message = runs.rows[row : row + 1 if rows_are_messages else runs.stops[run]]
-                self._note_jump_back(int(runs.slots[run]), message, listener, rows_are_messages)
+                message = rows[row : row + 1 if rows_are_messages else stops[run]]
+                self._note_jump_back(int(slots[run]), message, listener, rows_are_messages)
+            self._counts[:] = run, row, 0, wanted, examined, *tally  # a listener may have used the bank
 
     def read(self, slots: Ints) -> Iterator[Readings]:
         """Each batch of readings is overwritten by the next."""
         for start in range(0, len(slots), _READINGS):
             some = slots[start : start + _READINGS]
-            self._reading_counts.fill(0)
-            admit(self._bank, self._reading, self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None)
+            self._counts.fill(0)
+            admit(self._bank, self._progress, self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None)
             yield self._first_readings(len(some))
 
     def _first_readings(self, count: int) -> Readings:
