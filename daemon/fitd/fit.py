@@ -27,6 +27,7 @@ from fitd_client import Result
 __all__ = ["Fit", "Trace"]
 
 _PLAIN = frozenset([float, int, np.float64])
+_AS_THEY_ARE = _PLAIN | {np.ndarray}
 _MOST_WAITING = 1024
 _NO_LIMITS = Limits(max_keys=2**62, max_message_bytes=2**62, max_window_samples=2**62)
 
@@ -228,7 +229,9 @@ def _plain(option: Any) -> Any:
 
 
 def _record(data: Any) -> Record:
-    if isinstance(data, (dict, Mapping)):
+    if type(data) is dict and _AS_THEY_ARE.issuperset(map(type, data.values())):
+        return data.copy()
+    if isinstance(data, Mapping):
         return {name: _field(value) for name, value in data.items()}
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
@@ -238,7 +241,7 @@ def _record(data: Any) -> Record:
 
 
 def _field(value: Any) -> Any:
-    if type(value) in (float, np.ndarray) or isinstance(value, np.generic):
+    if type(value) in _AS_THEY_ARE or isinstance(value, np.generic):
         return value
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.filled(value.astype(np.float64), math.nan)

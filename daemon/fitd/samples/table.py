@@ -57,8 +57,8 @@ class Tabulator:
     ) -> Table:
         """`labels` are the batches of the `by` field, which must match the others in length."""
         if len(batch.records) == 1 and self._is_plain and not (labels or inputs):
-            if (row := self._plain_row(batch)) is not None:
-                return Table(row, None, None, {}, {})
+            if table := self._plain_table(batch):
+                return table
         refused: dict[int, str] = {}
         sources = [*self._sources, *inputs]
         columns = [batch.column(source, NUMBERS) for source in sources]
@@ -83,20 +83,35 @@ class Tabulator:
             values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
         return table
 
-    def _plain_row(self, batch: Batch) -> Floats | None:
-        """For a lone record of plain numbers, as at a low rate most are: arrays would take five times as long."""
+    def _plain_table(self, batch: Batch) -> Table | None:
+        """For a lone record of plain numbers or short arrays of floats: columns would take five times as long."""
         record, timing, row = batch.records[0], self._timing, self._blank.tolist()
         time: Any = batch.arrival[batch.message_of(0) if isinstance(batch.arrival, list) else 0]
         if timing.field:
             time = record.get(timing.field.name, None if timing.uses_time else time)
-        if type(time) not in (float, int) or not abs(time) < MAX_PLAIN_SECONDS:
+        arrays: dict[int, Any] = {}
+        if timing.uses_time and _is_short_array(time) and abs(time).max() < MAX_PLAIN_SECONDS:
+            arrays[TIME] = time
+        elif type(time) in (float, int) and abs(time) < MAX_PLAIN_SECONDS:
+            row[TIME] = time
+        else:
             return None
-        row[TIME] = time
         for place, source in self.places:
-            row[place] = value = record.get(source.name, "")
-            if not (type(value) is float or (type(value) is int and abs(value) < 2**63)):
+            if type(value := record.get(source.name)) is float or (type(value) is int and abs(value) < 2**63):
+                row[place] = value
+            elif _is_short_array(value):
+                arrays[place] = value
+            else:
                 return None
-        return np.array([row])
+        if not arrays:
+            return Table(np.array([row]), None, None, {}, {})
+        length, *others = set(map(len, arrays.values()))
+        if others or length > self.most_rows:
+            return None
+        rows = np.array([row]).repeat(length, 0)
+        for place, value in arrays.items():
+            rows[:, place] = value
+        return Table(rows, np.array([length]), None, {}, {})
 
     def _measure(
         self,
@@ -154,6 +169,12 @@ class Tabulator:
         if row[WEIGHT] < 0:
             return f"the weight {self._options.weight!r} is negative: {row[WEIGHT]:g}"
         return f"a weighted term is beyond 1e140, in the row {brief(row[TIME + 1 :].tolist())}"
+
+
+def _is_short_array(value: Any) -> bool:
+    return (
+        type(value) is np.ndarray and value.ndim == 1 and value.dtype.char == "d" and 0 < len(value) <= 1000
+    )
 
 
 def sigma_to_weight(sigma: Floats) -> Floats:

@@ -85,8 +85,8 @@ class WindowBank:
         store = make_store(layout, self.width, self._watch_shape, 1)
         self._readings = make_readings(store, _READINGS)
         self._one_reading = self._readings.first(1)
-        self._counts = np.zeros(len(PROGRESS), np.int64)  # far quicker to clear and read than a record
-        self._progress = self._counts.view(PROGRESS)
+        self._progress = np.zeros(1, PROGRESS)
+        self._counts = self._progress.view(np.int64)  # far quicker to clear and read than a record
         ageing = np.exp2(-np.arange(BLOCK) / rule.span.real if rule.kind == FADING else [])
         self._scratch = make_block(layout), make_system(layout), store.sums[0].copy(), ageing
         self._behind: dict[int, list[Floats]] = {}  # the messages of a key that may be on a new clock
