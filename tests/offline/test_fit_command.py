@@ -126,6 +126,13 @@ def test_remarks_an_index_and_totals_are_not_fitted(fit):
     assert_allclose(fit("a.csv --json", a=table).last["coef"], LINE)
 
 
+@pytest.mark.parametrize("gap", ["", "ERR"])
+def test_a_column_that_starts_late_is_no_remark(fit, gap):
+    table = {"volts": [0] * 3000 + [*X], "temp": [gap] * 3000 + [*Y]}
+    assert_allclose(fit("a.csv --json", a=table).last["coef"], LINE)
+    assert "with --y" in fit("a.csv", a={**table, "amps": 1}).err
+
+
 def test_one_column_is_fitted_against_its_rows(fit):
     assert_allclose(fit("a.csv --origin 0 --json", a={"temp": Y}).last["coef"], LINE)
 

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from fitd.files import Table
+from fitd.files.cells import FAULTS
 from fitd.files.joined_time import TIME_OF_DAY
 from fitd.models import MODELS, parse_fit
 from fitd.models.base import Model
@@ -89,11 +90,11 @@ class _Chooser:
     def _is_aside(self, name: str) -> bool:
         """Remarks, or the nameless count of rows that pandas and R write."""
         kind, cells = self._table.glance(name)
-        if name == "column1" and self._table.has_header and len(self._table.names) > 2:
+        if len(self._table.names) <= 2 or name in ("x", "y", "z"):
+            return False
+        if name == "column1" and self._table.has_header:
             return cells[:1] in (["0"], ["1"]) and all(map(str.isdigit, cells))
-        return (
-            kind in ("text", "empty") and name not in ("x", "y", "z") and not re.search(r"\d", "".join(cells))
-        )
+        return kind == "text" and cells[0] not in FAULTS and not re.search(r"\d", "".join(cells))
 
     def _find_time(self) -> dict[str, Any]:
         ys = set(map(self._table.resolve, as_list(self._given.get("y"))))
