@@ -55,6 +55,12 @@ def show(page, board, **selection):
     expect(page.locator("h1")).to_have_text(f"{selection['fit']} / {selection.get('key', 'rig')}")
 
 
+def says(page, selector, text):
+    """For the long waits, in which `expect` would look only once a second."""
+    holds = "([selector, text]) => document.querySelector(selector)?.textContent.includes(text)"
+    page.wait_for_function(holds, arg=[selector, text], polling=20)
+
+
 def traces(page):
     """The main plot's, by name, once it shows the selected key."""
     drawn = """() => {
@@ -150,11 +156,11 @@ def test_it_outlasts_either_end_and_a_flood_of_keys(page):
         {"spline": FITS["spline"], "many": many}
     )  # with a spline, its output queues few results
     link, cards = page.locator("#link"), page.locator("#cards")
-    with closing(daemon), LiveDashboard(daemon.endpoint("control"), "--timeout", "1") as board:
+    with closing(daemon), LiveDashboard(daemon.endpoint("control"), "--timeout", "0.5") as board:
         page.goto(board.url)
         expect(page.locator("#banner")).to_contain_text("Not connected")
         feed_rig(daemon.start(), [0])
-        expect(page.locator("h1")).to_have_text("spline / rig")
+        says(page, "h1", "spline / rig")
         expect(link).to_have_text("live")
 
         board.process.send_signal(signal.SIGSTOP)  # so that it misses results
@@ -164,7 +170,8 @@ def test_it_outlasts_either_end_and_a_flood_of_keys(page):
             daemon.until(lambda status: status["counters"]["results"] > 10_000 and status["output"]["stalls"])
         finally:
             board.process.send_signal(signal.SIGCONT)
-        expect(page.locator("#states")).to_have_text("10,001 ok")
+        says(page, "#states", "10,001 ok")
+        expect(page.locator("#states > *")).to_have_count(1)
         expect(page.locator("nav a")).to_have_count(51)
         page.get_by_role("button", name="9,950 more").click()
         expect(page.locator("nav a")).to_have_count(251)
@@ -173,17 +180,17 @@ def test_it_outlasts_either_end_and_a_flood_of_keys(page):
         expect(page.locator("h1")).to_have_text("many / many/9999")
 
         daemon.stop()
-        expect(page.locator("#banner")).to_contain_text("out of date")
+        says(page, "#banner", "out of date")
         expect(cards).to_have_css("filter", "grayscale(1)")
         assert traces(page)["samples"]["y"] == THREE["y"]
         daemon.start().send("many/9999", {"x": 4, "y": 8})
-        expect(page.locator("#statistics")).to_contain_text("samples4")
+        says(page, "#statistics", "samples4")
         expect(link).to_have_text("live")
         expect(cards).to_have_css("filter", "none")
 
         assert board.stop() == 0
-        expect(page.locator("#banner")).to_contain_text("server doesn't answer")
+        says(page, "#banner", "server doesn't answer")
         expect(cards).to_have_css("filter", "grayscale(1)")
         board.start()
-        expect(link).to_have_text("live")
+        says(page, "#link", "live")
         page.goto("about:blank")
