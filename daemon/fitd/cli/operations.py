@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from fitd.cli.arguments import Subparsers, add_command, add_control, add_selection, open_control, selection
-from fitd.cli.summary import one_line
 from fitd.cli.text import counted, json_line, number, warn
 
 _KEY_OPERATIONS = {
@@ -70,6 +69,8 @@ def _point(text: str) -> float | list[float]:
 
 
 def _get(args: argparse.Namespace) -> int:
+    from fitd.cli.summary import one_line  # which loads numpy
+
     fit, key = selection(args)
     with open_control(args) as control:
         results = control.get(fit, key)

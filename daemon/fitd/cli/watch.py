@@ -21,7 +21,6 @@ from fitd.cli.arguments import (
 )
 from fitd.cli.discovery import End, other_end
 from fitd.cli.line_protocol import points
-from fitd.cli.summary import one_line
 from fitd.cli.text import counted, json_line, warn
 
 if TYPE_CHECKING:
@@ -94,6 +93,8 @@ def _results(subscriber: "Subscriber", count: float, seconds: float) -> Iterator
 
 
 def _print_lines(results: Iterator["Result | None"], args: argparse.Namespace) -> None:
+    from fitd.cli.summary import one_line  # which loads numpy
+
     for result in filter(None, results):
         if args.line_protocol:  # UTF-8 in any locale
             sys.stdout.buffer.write("".join(f"{point}\n" for point in points(result)).encode())
