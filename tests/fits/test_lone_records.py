@@ -12,7 +12,9 @@ from fitd.samples.table import Tabulator
 
 VALUES = [
     *(1.5, 7, np.nan, 1e12, None),
-    *map(np.array, ([], [2.0], [1.0, 2.0], [np.nan, 3.0], [1.0, 1e12], [1.0, 2.0, 3.0], [[1.0, 2.0]], [1, 2])),
+    *map(
+        np.array, ([], [2.0], [1.0, 2.0], [np.nan, 3.0], [1.0, 1e12], [1.0, 2.0, 3.0], [[1.0, 2.0]], [1, 2])
+    ),
     np.array([4.0, 5.0], ">f8"),
 ]
 
