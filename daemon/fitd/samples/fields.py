@@ -35,13 +35,15 @@ class Field:
     def values(self, records: Sequence[Record], dtype: np.dtype[Any] | None) -> list[Any]:
         """One a record: the value, ABSENT, or an `Unreadable` that says what is wrong with it."""
         name, steps = self.name, self._steps
-        if steps != [name] and any(map(contains, records, repeat(name))):
-            return [record[name] if name in record else _follow(record, steps, dtype) for record in records]
-        if (values := _follow_all(records, steps)) is not None:
-            return values
         if steps == [name]:
-            return [record.get(name, ABSENT) for record in records]
-        return [_follow(record, steps, dtype) for record in records]
+            try:
+                return list(map(itemgetter(name), records))
+            except KeyError:
+                return [record.get(name, ABSENT) for record in records]
+        if len(records) > 1 and not any(map(contains, records, repeat(name))):
+            if values := _follow_all(records, steps):
+                return values
+        return [record[name] if name in record else _follow(record, steps, dtype) for record in records]
 
     def occurs(self, records: Sequence[Record]) -> bool:
         if any(map(contains, records, repeat(self.name))):
@@ -184,7 +186,7 @@ def _follow_all(values: Any, steps: list[Step]) -> list[Any] | None:
             values = list(map(itemgetter(step), values))
     except (LookupError, TypeError):
         return None
-    return cast(list[Any], values)
+    return cast("list[Any]", values)
 
 
 def _follow(value: Any, steps: list[Step], dtype: np.dtype[Any] | None) -> Any:

@@ -13,7 +13,7 @@ from fitd.samples.columns import Column, plain_column
 from fitd.samples.fields import NO_Z, Axis, Equals, Field, Has, explain_field
 from fitd.samples.lengths import fitted_to, measure, refuse_long, shared_lengths
 from fitd.samples.options import SampleOptions
-from fitd.samples.rows import for_each_row, interleave
+from fitd.samples.rows import FEW_CELLS, for_each_row, interleave
 from fitd.samples.timing import MAX_PLAIN_SECONDS, Timing
 from fitd.samples.values import NUMBERS, brief
 
@@ -45,26 +45,25 @@ class Tabulator:
     ) -> None:
         self._options, self._timing, self.places = options, Timing(options, uses_time), places
         self.most_rows = math.inf  # of one message
-        self._blank = np.zeros(width)
-        self._blank[WEIGHT] = options.sigma**-2 if isinstance(options.sigma, float) else 1.0
+        self._width, self._weight = width, options.sigma**-2 if isinstance(options.sigma, float) else 1.0
         self._places, self._sources = [place for place, _ in places], [source for _, source in places]
         self._reads_sigma = isinstance(options.sigma, str) and WEIGHT in self._places
         is_converted = options.missing or options.sample_rate or options.time_unit or self._reads_sigma
-        self._is_plain = not is_converted and all(type(source) is Field for source in self._sources)
+        self._is_plain = not is_converted and all(type(source) in (Field, Axis) for source in self._sources)
 
     def tabulate(
         self, batch: Batch, labels: Mapping[int, Sized] | None = None, inputs: Sequence[Field] = ()
     ) -> Table:
         """`labels` are the batches of the `by` field, which must match the others in length."""
         if len(batch.records) == 1 and self._is_plain and not (labels or inputs):
-            if table := self._plain_table(batch):
+            if table := self._tabulate_lone(batch):
                 return table
         refused: dict[int, str] = {}
         sources = [*self._sources, *inputs]
         columns = [batch.column(source, NUMBERS) for source in sources]
         times, timings, are_usable = self._timing.read(batch, refused)
         is_even, shared = shared_lengths([*columns, times])
-        if shared and not self._timing.uses_time:  # then only the other fields say how many rows there are
+        if is_even and times.lengths and not self._timing.uses_time:  # then the times make no rows
             is_even = any(column.lengths for column in columns)
         if is_even and not (refused or labels) and sum(shared or ()) <= self.most_rows:
             lengths = None if shared is None else np.array(shared)
@@ -77,41 +76,40 @@ class Tabulator:
         table = Table(
             self._lay_out(columns, times, len(batch.records), lengths), lengths, timings, refused, {}
         )
-        for source, column in zip(inputs, columns[len(self._sources) :], strict=True):
-            values = table.inputs[source] = for_each_row(column, lengths).astype(np.float64)
+        for i, source in enumerate(inputs, len(self._sources)):
+            values = table.inputs[source] = for_each_row(columns[i], lengths).astype(np.float64)
             self._blank_missing(values, source)
             values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
         return table
 
-    def _plain_table(self, batch: Batch) -> Table | None:
-        """For a lone record of plain numbers or short arrays of floats: columns would take five times as long."""
-        record, timing, row = batch.records[0], self._timing, self._blank.tolist()
+    def _tabulate_lone(self, batch: Batch) -> Table | None:
+        """One small record that needs no conversion, as at a low rate most are. It takes a third of the time."""
+        record, timing, length = batch.records[0], self._timing, None
         time: Any = batch.arrival[batch.message_of(0) if isinstance(batch.arrival, list) else 0]
         if timing.field:
             time = record.get(timing.field.name, None if timing.uses_time else time)
-        arrays: dict[int, Any] = {}
-        if timing.uses_time and _is_short_array(time) and abs(time).max() < MAX_PLAIN_SECONDS:
-            arrays[TIME] = time
-        elif type(time) in (float, int) and abs(time) < MAX_PLAIN_SECONDS:
-            row[TIME] = time
-        else:
-            return None
+        cells: dict[int, Any] = {WEIGHT: self._weight, TIME: time}
         for place, source in self.places:
-            if type(value := record.get(source.name)) is float or (type(value) is int and abs(value) < 2**63):
-                row[place] = value
-            elif _is_short_array(value):
-                arrays[place] = value
-            else:
+            cells[place] = value = record.get(source.name)
+            if type(source) is Axis:
+                cells[place] = source.coordinate(value, None) if type(value) is np.ndarray else None
+        for value in cells.values():
+            if type(value) is float or (type(value) is int and abs(value) < 2**63):
+                continue
+            if type(value) is not np.ndarray or value.ndim != 1 or value.dtype.char != "d":
                 return None
-        if not arrays:
-            return Table(np.array([row]), None, None, {}, {})
-        length, *others = set(map(len, arrays.values()))
-        if others or length > self.most_rows:
+            if length not in (None, len(value)) or len(value) > min(FEW_CELLS // self._width, self.most_rows):
+                return None
+            length = len(value)
+        if type(time) is np.ndarray:
+            time = abs(time).max() if timing.uses_time and length else math.nan
+        if not abs(time) < MAX_PLAIN_SECONDS:
             return None
-        rows = np.array([row]).repeat(length, 0)
-        for place, value in arrays.items():
-            rows[:, place] = value
-        return Table(rows, np.array([length]), None, {}, {})
+        rows = np.zeros((1 if length is None else length, self._width))
+        columns = rows[0] if length is None else rows.T
+        for place, value in cells.items():
+            columns[place] = value
+        return Table(rows, None if length is None else np.array([length]), None, {}, {})
 
     def _measure(
         self,
@@ -140,12 +138,12 @@ class Tabulator:
         return lengths
 
     def _lay_out(self, columns: list[Column], times: Column, records: int, lengths: Ints | None) -> Floats:
-        placed = list(zip(self._places, columns, strict=False))
+        placed = [(place, columns[i]) for i, place in enumerate(self._places)]
         if times.numbers.dtype.kind == "c":
             placed.append((TIME_LOW, plain_column(times.numbers.imag, times.lengths)))
             times = plain_column(times.numbers.real, times.lengths)
         placed.append((TIME, times))
-        rows = interleave(self._blank, placed, records, lengths)
+        rows = interleave(self._width, self._weight, placed, records, lengths)
         for place, source in self.places if self._options.missing else ():
             self._blank_missing(rows[:, place], source)
         if self._reads_sigma:
@@ -169,12 +167,6 @@ class Tabulator:
         if row[WEIGHT] < 0:
             return f"the weight {self._options.weight!r} is negative: {row[WEIGHT]:g}"
         return f"a weighted term is beyond 1e140, in the row {brief(row[TIME + 1 :].tolist())}"
-
-
-def _is_short_array(value: Any) -> bool:
-    return (
-        type(value) is np.ndarray and value.ndim == 1 and value.dtype.char == "d" and 0 < len(value) <= 1000
-    )
 
 
 def sigma_to_weight(sigma: Floats) -> Floats:
