@@ -27,6 +27,27 @@ def test_a_cut_file_in_the_cache_is_replaced(tmp_path, monkeypatch, suffix, shar
         assert kernel.stats.cache_hits.total() == hits
 
 
+@compiler.inner
+def checked(value):
+    if value < 0:
+        raise IndexError("negative")
+    return value + 1
+
+
+def twice_checked(value):
+    return checked(checked(value))
+
+
+def test_inner_functions_work_when_compiled_and_when_loaded(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "CACHE_FOLDER", tmp_path)
+    for hits in (0, 1):
+        kernel = compiler.kernel(twice_checked)
+        assert kernel(1) == 3
+        with pytest.raises(IndexError, match="negative"):
+            kernel(-1)
+        assert kernel.stats.cache_hits.total() == hits
+
+
 def test_a_warm_start_leaves_slow_imports_out():
     count_values(np.frombuffer(b"\0", np.uint8), 1)
     program = """

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,8 +10,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
-from numba.core import caching, event
+from numba.core import event
 from numpy.typing import NDArray
+
+from fitd.numerics.shortcuts import KernelCache, LinkOnly
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -24,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # fastmath would delete the compensated sums. Kernels never allocate, so they need no reference counts.
 _FLAGS = {"fastmath": False, "error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "pipeline_class": LinkOnly}
 
 
 def _cache_folder() -> Path | None:
@@ -40,16 +42,6 @@ def _cache_folder() -> Path | None:
 
 
 CACHE_FOLDER = _cache_folder()
-
-
-class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
-    def load_overload(self, sig: object, target_context: object) -> object:
-        """numba's own first imports all of its compiler, for 0.15 s. Code that never allocates needs none of it."""
-        try:
-            return self._load_overload(sig, target_context)
-        except (EOFError, pickle.UnpicklingError):  # cut short, by a power cut or a full disk
-            self.flush()
-            return None
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
@@ -78,7 +70,7 @@ def kernel(function: Function) -> Function:
         # The setting is process-wide, and the program around us may have kernels of its own.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
         try:
-            compiled._cache = _KernelCache(function)
+            compiled._cache = KernelCache(function)
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)
@@ -86,7 +78,7 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function into the kernels that call it. Python can't call it."""
-    return cast(Function, numba.njit(**_FLAGS, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**_INNER_FLAGS)(function))
 
 
 def spliced(function: Function) -> Function:
@@ -96,4 +88,4 @@ def spliced(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Like `inner`, for a short function of each row, whose call would cost as much as its work."""
-    return cast(Function, numba.njit(**_FLAGS, no_cpython_wrapper=True, forceinline=True)(function))
+    return cast(Function, numba.njit(**_INNER_FLAGS, forceinline=True)(function))

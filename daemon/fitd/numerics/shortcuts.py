@@ -1,0 +1,41 @@
+"""Work that numba does for any function, and that fitd's kernels don't need.
+
+These rest on numba's internals, which is why its version is capped. tests/test_start.py checks them.
+"""
+
+import pickle
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core import caching, codegen, compiler
+
+
+class KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: object, target_context: object) -> object:
+        """numba's own first imports all of its compiler, for 0.15 s. Code that never allocates needs none of it."""
+        try:
+            return self._load_overload(sig, target_context)
+        except (EOFError, pickle.UnpicklingError):  # cut short, by a power cut or a full disk
+            self.flush()
+            return None
+
+
+class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Stays as LLVM's intermediate code, and so has no address to note an environment at."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class LinkOnly(compiler.Compiler):  # type: ignore[misc]
+    """For a function that only kernels call. Its caller is optimised and assembled with it, so once is enough."""
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
