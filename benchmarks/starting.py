@@ -26,8 +26,8 @@ fit.edge = {topic = "edge", model = "line", points = ["x", "y"], half_life = "1s
 SAMPLES = {"x": [0, 1, 2], "y": [1, 3, 5]}
 # The packages that this daemon loads, and no others. Neither side's time includes its exit.
 IMPORTS = """
-import msgpack, numba, numpy, orjson, platformdirs, scipy, structlog, zmq.asyncio
-from pydantic import BaseModel
+import msgpack, msgspec, numba, numpy, platformdirs, scipy, structlog, uvloop, zmq.asyncio, zmq.auth
+from pydantic import BaseModel, Field
 print(flush=True)
 """
 SCRIPT = """

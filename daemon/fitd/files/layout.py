@@ -89,7 +89,9 @@ def _labelled_header(lines: Sequence[str], survey: Survey) -> int | None:
 
 def _separators(lines: Sequence[str], options: ReadOptions) -> str:
     declared = re.match(r'"?sep=([^"\r\n])', lines[0]) if lines else None  # as Excel reads it
-    return options.separator or (declared[1] if declared else _SEPARATORS + _ONE_COLUMN)
+    text = "".join(lines)
+    present = "".join(mark for mark in _SEPARATORS if mark in text or (mark == " " and "\t" in text))
+    return options.separator or (declared[1] if declared else present + _ONE_COLUMN)
 
 
 def _find_body(lines: Sequence[str], separator: str, options: ReadOptions, survey: Survey) -> _Body | None:

@@ -13,7 +13,7 @@ import platformdirs
 from numba.core import event
 from numpy.typing import NDArray
 
-from fitd.numerics.shortcuts import KernelCache, LinkOnly
+from fitd.numerics.shortcuts import Callee, KernelCache
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -25,7 +25,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # fastmath would delete the compensated sums. Kernels never allocate, so they need no reference counts.
 _FLAGS = {"fastmath": False, "error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
-_INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "pipeline_class": LinkOnly}
 
 
 def _cache_folder() -> Path | None:
@@ -78,7 +77,7 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function into the kernels that call it. Python can't call it."""
-    return cast(Function, numba.njit(**_INNER_FLAGS)(function))
+    return cast(Function, Callee(function, **_FLAGS))
 
 
 def spliced(function: Function) -> Function:
@@ -88,4 +87,4 @@ def spliced(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Like `inner`, for a short function of each row, whose call would cost as much as its work."""
-    return cast(Function, numba.njit(**_INNER_FLAGS, forceinline=True)(function))
+    return cast(Function, Callee(function, **_FLAGS, forceinline=True))

@@ -4,9 +4,12 @@ These rest on numba's internals, which is why its version is capped. tests/test_
 """
 
 import pickle
+from collections.abc import Callable
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
+import numba
 from numba.core import caching, codegen, compiler
 
 
@@ -29,13 +32,25 @@ class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
         pass
 
     def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
         self._finalized = True
 
 
-class LinkOnly(compiler.Compiler):  # type: ignore[misc]
-    """For a function that only kernels call. Its caller is optimised and assembled with it, so once is enough."""
+class _LinkOnly(compiler.Compiler):  # type: ignore[misc]
+    """numba would optimise and assemble the function, and then again inside each caller."""
 
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _Unfinished(self.state.targetctx.codegen(), func.__qualname__)
         return super().compile_extra(func)
+
+
+class Callee:
+    """A function that only kernels call. It is set up once one is compiled, which a warm start never does."""
+
+    def __init__(self, function: Callable[..., Any], **flags: Any) -> None:
+        self._function, self._flags = function, flags
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        jit = numba.njit(**self._flags, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
+        self._compiled = jit(self._function)  # the type refers to it only weakly
+        return numba.typeof(self._compiled)
