@@ -1,6 +1,7 @@
 """The `fitd` command. Each module adds its commands, and imports what is slow only when one runs."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -14,6 +15,7 @@ from fitd.cli.text import warn
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)  # imports and batches of messages make many objects, and little garbage
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out would take 0.2 s
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale has no ±
     try:
