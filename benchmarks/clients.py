@@ -76,7 +76,7 @@ def sending(rng, kind, size):
 def receiving(rng):
     fields = dict(fitted(QUADRATIC, parabola(rng, 100)))
 
-    def seconds(receive):
+    def seconds(source, receive):
         for _ in range(BURST):
             source.send_multipart([b"fit/fit//", pack(fields)])
         time.sleep(0.01)  # until all have come
@@ -85,16 +85,22 @@ def receiving(rng):
         assert results[-1]["coef"] == fields["coef"]
         return taken / BURST
 
-    found = []
-    with bound(zmq.XPUB) as (source, endpoint), Subscriber(endpoint, timeout=10) as subscriber:
-        source.recv()
-        found += least(partial(seconds, subscriber.receive))
-    with bound(zmq.XPUB) as (source, endpoint), zmq.Context() as context, context.socket(zmq.SUB) as plain:
+    with (
+        bound(zmq.XPUB) as (first, endpoint),
+        Subscriber(endpoint, timeout=10) as subscriber,
+        bound(zmq.XPUB) as (second, other_endpoint),
+        zmq.Context() as context,
+        context.socket(zmq.SUB) as plain,
+    ):
         plain.subscribe("")
-        plain.connect(endpoint)
-        source.recv()
-        found += least(partial(seconds, lambda: msgpack.unpackb(plain.recv_multipart()[1])))
-    return Comparison("a quadratic's result", "`Subscriber`", found[0], PLAIN, found[1])
+        plain.connect(other_endpoint)
+        first.recv()
+        second.recv()
+        ours, peer = least(
+            partial(seconds, first, subscriber.receive),
+            partial(seconds, second, lambda: msgpack.unpackb(plain.recv_multipart()[1])),
+        )
+    return Comparison("a quadratic's result", "`Subscriber`", ours, PLAIN, peer)
 
 
 def fitted(options, columns):

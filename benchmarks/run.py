@@ -54,6 +54,14 @@ def print_comparison(row):
     print_row(row.case, row.interface, ours, row.peer_name, peer, times(row.ratio), target)
 
 
+def print_worst(title, rows):
+    if rows:
+        print(f"\n{title}:\n")
+    for row in sorted(rows, key=margin)[:5]:
+        target = f" against {times(row.target)}" if row.target else ""
+        print(f"- {row.case}, {row.interface}: {times(row.ratio)}{target}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"by default all: {', '.join(GROUPS)}")
@@ -70,11 +78,9 @@ def main():
             print_comparison(row)
             rows.append(row)
     targeted = [row for row in rows if row.target]
-    print(
-        f"\n{sum(margin(row) >= 1 for row in targeted)} of {len(targeted)} targets are met. The worst rows:\n"
-    )
-    for row in sorted(targeted or rows, key=margin)[:5]:
-        print(f"- {row.case}, {row.interface}: {times(row.ratio)} against {times(row.target or 1)}")
+    print(f"\n{sum(margin(row) >= 1 for row in targeted)} of {len(targeted)} targets are met.")
+    print_worst("The worst against their targets", targeted)
+    print_worst("The worst with no target", [row for row in rows if not row.target])
 
 
 if __name__ == "__main__":
