@@ -62,15 +62,15 @@ def cpu_seconds(process):
 
 
 def race(ours, theirs, check):
-    """The least seconds for a call of each, over up to five rounds in turn. `check` gets their first answers."""
+    """The least seconds for a call of each, over two to six rounds in turn. `check` gets their first answers."""
     check(ours(), theirs())
     firsts = [timeit(side, number=1) for side in (ours, theirs)]
     if sum(firsts) < _ROUND:  # a second call may still find things to set up
         firsts = [timeit(side, number=1) for side in (ours, theirs)]
     sides = [(side, max(1, int(_ROUND / first))) for side, first in zip((ours, theirs), firsts, strict=True)]
-    rounds = min(5, max(2, int(0.5 / sum(firsts))))
+    rounds = min(5, max(1, int(0.5 / sum(firsts))))
     found = [[timeit(side, number=calls) / calls for side, calls in sides] for _ in range(rounds)]
-    return tuple(map(min, zip(*found, strict=True)))
+    return tuple(map(min, zip(firsts, *found, strict=True)))
 
 
 def run_command(*arguments):
