@@ -9,7 +9,6 @@ import multiprocessing
 import time
 from collections import defaultdict, deque
 from contextlib import contextmanager, suppress
-from itertools import chain, repeat
 from tempfile import TemporaryDirectory
 
 import msgpack
@@ -22,38 +21,51 @@ from streams import START, STREAMS
 
 FORGETTING, SPAN = 0.99, 2.0005
 MESSAGES, PEER_MESSAGES = 200_000, 16_000
-PACKED_MESSAGES, PACKED_ROWS = 50_000, 1000
+PACKED_MESSAGES, PACKED_ROWS = 30_000, 1000
+QUEUED = 1000  # ZeroMQ's default
 
 
 @contextmanager
-def pushing(endpoint):
+def pushing(endpoint, queued):
     with zmq.Context() as context, context.socket(zmq.PUSH) as socket:
+        socket.sndhwm = queued
         socket.connect(endpoint)
 
-        def push(messages, count=0, put=zmq.backend.Socket.send):
-            for count, (topic, payload) in enumerate(messages, 1):  # noqa: B007
+        def push(messages, put=zmq.backend.Socket.send):
+            for topic, payload in messages:
                 put(socket, topic, 2)
                 put(socket, payload)
-            return count
 
         yield push
 
 
 @contextmanager
-def fed_daemon(socket, fits):
-    """Yields a function from messages to the CPU seconds that each takes, and a control client."""
+def fed_daemon(socket, fits, backlog=True):
+    """Yields a function from messages to the CPU seconds that each takes, and a control client.
+
+    Python sends small messages more slowly than the daemon takes them, and the daemon spends spare time on
+    publishing. So that it has none, it is stopped while a backlog builds up.
+    """
     config = f'input.own = {{bind = "ipc://own", socket = "pull", {socket}}}\n'
     config += "".join(
         f'fit.{i} = {{model = "polynomial", degree = 2, {fit}}}\n' for i, fit in enumerate(fits)
     )
-    with running_daemon(config) as (folder, process, control), pushing(f"ipc://{folder}/own") as push:
+    with (
+        running_daemon(config) as (folder, process, control),
+        pushing(f"ipc://{folder}/own", 0 if backlog else QUEUED) as push,
+    ):
 
         def feed(messages):
             start, before = cpu_seconds(process), control.status()["counters"]["messages"]
-            count = push(messages)
-            while control.status()["counters"]["messages"] < before + count:
+            if backlog:
+                process.suspend()
+            try:
+                push(messages)
+            finally:
+                process.resume()
+            while control.status()["counters"]["messages"] < before + len(messages):
                 time.sleep(0.02)
-            return (cpu_seconds(process) - start) / count
+            return (cpu_seconds(process) - start) / len(messages)
 
         yield feed, control
 
@@ -69,7 +81,7 @@ def run_peer(loop, messages):
     answers = forking.Queue()
     with TemporaryDirectory() as folder:
         forking.Process(target=run, args=[f"ipc://{folder}/in"], daemon=True).start()
-        with pushing(f"ipc://{folder}/in") as push:
+        with pushing(f"ipc://{folder}/in", QUEUED) as push:
             push(messages)
             return answers.get(timeout=60)
 
@@ -150,7 +162,7 @@ def compare_stream(stream, rng):
 
 
 def compare_packed(rng, is_timed, as_numpy):
-    """Messages go round a pool, but times go on: x is then one time a message, and `sample_rate`."""
+    """The window holds one message."""
 
     def pack(column):
         described = {b"nd": True, b"type": "<f8", b"kind": b"", b"shape": [len(column)]}
@@ -177,7 +189,7 @@ def compare_packed(rng, is_timed, as_numpy):
     ] * (1 if is_timed else PACKED_MESSAGES)
     peer, expected = run_peer(only_unpack, messages)
     fit = 'y = "y", window = "0.9995s", max_jump = "10s"' if is_timed else 'x = "x", y = "y", window = 1000'
-    with fed_daemon('dtype = "float64"', [fit]) as (feed, control):
+    with fed_daemon('dtype = "float64"', [fit], backlog=False) as (feed, control):
         ours = feed(messages)
         np.testing.assert_allclose(control.get()[0].coef, expected, atol=1e-9)
     case = f"1,000 samples as {'msgpack-numpy' if as_numpy else 'bare bytes'}, {'by time' if is_timed else 'by count'}"
@@ -192,9 +204,9 @@ def steady_cost(rng, keys, window, count):
     payloads = [msgpack.packb({"x": a, "y": b}) for a, b in zip(x.tolist(), y.tolist(), strict=True)]
     messages = list(zip(topics * (len(x) // keys), payloads, strict=True))
     with fed_daemon('dtype = "float64"', [f'x = "x", y = "y", window = {window}']) as (feed, control):
-        feed(zip(topics * math.ceil(window / len(x)), repeat(full)))
+        feed([(topic, full) for topic in topics * math.ceil(window / len(x))])
         feed(messages)
-        seconds = feed(chain.from_iterable(repeat(messages, count // len(x))))
+        seconds = np.mean([feed(messages * 10) for _ in range(count // (10 * len(x)))])
         last = np.resize(np.arange(0, len(x), keys), count // keys)[-window:]
         rows = np.concatenate([np.resize(np.arange(len(x)), window), np.arange(0, len(x), keys), last])[
             -window:
