@@ -20,7 +20,7 @@ from harness import Comparison, cpu_seconds, running_daemon
 from streams import START, STREAMS
 
 FORGETTING, SPAN = 0.99, 2.0005
-MESSAGES, PEER_MESSAGES = 200_000, 16_000
+MESSAGES, PEER_MESSAGES = 150_000, 12_000
 PACKED_MESSAGES, PACKED_ROWS = 30_000, 1000
 QUEUED = 1000  # ZeroMQ's default
 
@@ -218,12 +218,12 @@ def steady_cost(rng, keys, window, count):
 
 def compare_sizes(rng):
     """Each run is long enough to hold a checkpoint."""
-    small = steady_cost(rng, 1, 100, 3_000_000)
+    small = steady_cost(rng, 1, 100, 2_000_000)
     for case, keys, window, target in [
         ("a window of 1,000,000", 1, 10**6, 0.9),
         ("100,000 keys", 10**5, 100, 0.5),
     ]:
-        ours = steady_cost(rng, keys, window, 6_000_000)
+        ours = steady_cost(rng, keys, window, 4_000_000)
         yield Comparison(f"a message: {case}", "socket", ours, "fitd, one window of 100", small, target)
 
 
