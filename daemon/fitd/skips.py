@@ -34,6 +34,7 @@ class Skips:
         if (rows := np.flatnonzero(slots == UNLABELLED)).size:
             self._counters["bad_samples"] += len(rows)
             record = record_of(table, rows[-1])
+            self.last = record, int(rows[-1])
             self._complain(batch.topics[record], intake.explain_label(batch, record), False)
         if (rows := np.flatnonzero(slots == REFUSED)).size:
             self._counters["refused_keys"] += len(rows)

@@ -1,5 +1,6 @@
 """Turn a batch of records into runs of rows: the rows of one message for one key."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import repeat
@@ -89,7 +90,9 @@ class Intake:
         (label,) = self._by.values([batch.records[record]], batch.dtype)
         if label is ABSENT:
             return f"no field {self._by.name!r} among {list_fields(batch.records[record])}"
-        return f"the field {self._by.name!r} can't name a key: {brief(label)}"
+        if cells := _unpack_labels([label], batch, math.inf).get(0):
+            label = next((cell for cell in reversed(cells) if label_text(cell) is None), label)
+        return f"the field {self._by.name!r} can't name a key: {'it is empty' if label is None else brief(label)}"
 
 
 def _of_those_with_rows(table: Table, sources: Sequence[Any]) -> Sequence[Any]:
