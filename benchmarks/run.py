@@ -25,6 +25,7 @@ GROUPS = [
     "publishing",
     "dashboard",
     "files",
+    "archive",
     "clients",
     "starting",
 ]

@@ -70,6 +70,9 @@ class Fitting:
         self._rows_received = np.zeros(1, np.int64)  # by slot, for `sample_rate`
         self.closed: dict[int, Fields] = {}  # each key's last tumbling result
         self.skips = Skips(self.counters, self.windows, self.account, owner.complain)
+        self.leaves_to_others: Callable[[Ints], Any] | None = (
+            None  # marks the slots that are fitted elsewhere
+        )
         self.on_rows: Callable[[Runs], None] | None = None  # sees every row that a window is offered
         self._listener = Listener(self._report, self._note_clock_reset, self._note_change)
 
@@ -121,6 +124,8 @@ class Fitting:
             are_paused = [slot in self.paused for slot in slots.tolist()]
             self._forget_past(slots[are_paused])  # a lag must not reach across the gap
             slots[are_paused] = PAUSED
+        if self.leaves_to_others:
+            slots[self.leaves_to_others(slots)] = PAUSED
         if slots[slots.argmin()] < 0:  # quicker than min
             self.skips.count_homeless(intake, batch, table, slots if slot_a_row else per_row(table, slots))
         return slots

@@ -137,8 +137,36 @@ def test_one_column_is_fitted_against_its_rows(fit):
     assert_allclose(fit("a.csv --origin 0 --json", a={"temp": Y}).last["coef"], LINE)
 
 
+@pytest.mark.parametrize(
+    "flags", ["", "--window 5s", "--window 4 --tumbling", "--x lag(y,1)", "--by rig --every 3"]
+)
+def test_a_file_with_its_newest_row_first_fits_as_in_order(fit, monkeypatch, flags):
+    monkeypatch.setattr("fitd.files.stream.BLOCK_BYTES", 200)
+    table = {"t": X, "y": Y, "rig": np.full(20, 7)}
+    ordered = fit(f"a.csv --y y {flags} --json", a=table)
+    turned = fit(f"a.csv --y y {flags} --json", a={name: column[::-1] for name, column in table.items()})
+    assert "read from its last row up" in turned.err
+    for found, wanted in zip(turned.results, ordered.results, strict=True):
+        for name in ("t", "n", "origin", "value", "coef"):
+            assert found.get(name) == pytest.approx(wanted.get(name), rel=1e-13)
+
+
+def test_rows_of_a_turned_file_keep_their_numbers(fit):
+    assert "row 4 of a.csv" in fit("a.csv", a={"t": -X, "y": np.where(X == 3, np.nan, Y)}).err
+
+
+def test_a_file_that_only_starts_backwards_keeps_its_order(fit, monkeypatch):
+    monkeypatch.setattr("fitd.files.stream.BLOCK_BYTES", 100)
+    done = fit("a.csv --json", a={"t": abs(X - 6), "y": Y})
+    assert (done.last["t"], done.last["n"], "backwards" in done.err) == (13, 20, False)
+
+
+def test_an_empty_label_is_named_with_its_row(fit):
+    done = fit("a.csv --x x --y y --by rig", a={"x": X, "y": Y, "rig": np.where(X == 4, "", "left")})
+    assert "row 5 of a.csv: the field 'rig' can't name a key: it is empty\n" in done.err
+
+
 def test_times_that_mislead_are_named(fit):
-    assert "run backwards" in fit("a.csv", a={"t": -X, "y": Y}).err
     assert "--time-unit" in fit("a.csv", a={"t": X + 1.7e12, "y": Y}).err
     minutes = {"time": [f"10:{i:02}" for i in range(20)], "y": Y}
     assert "--date-format %H:%M" in fit("a.csv", a=minutes).err

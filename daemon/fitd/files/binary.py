@@ -9,7 +9,7 @@ import soundfile
 from pyarrow import parquet
 
 from fitd.files.nested import leaf_paths, with_leaves
-from fitd.files.source import Batch, Reject, Source
+from fitd.files.source import WHOLE, Batch, Reject, Slice, Source
 from fitd.files.stream import BLOCK_BYTES
 
 _BATCH_CELLS = 2**18
@@ -21,15 +21,17 @@ class Parquet(Source):
         self._path = path
         self._schema = parquet.read_schema(path)
         self.names = self._schema.names
+        self.most_slices = max(1, parquet.read_metadata(path).num_row_groups)
 
     def paths(self) -> list[str]:
         return list(leaf_paths(self._schema))
 
-    def batches(self, names: Collection[str] | None, reject: Reject) -> Iterator[Batch]:
+    def batches(self, names: Collection[str] | None, reject: Reject, part: Slice = WHOLE) -> Iterator[Batch]:
         wanted = list(self.names if names is None else names)
         rows = 0
         with parquet.ParquetFile(self._path, buffer_size=BLOCK_BYTES // 16, pre_buffer=False) as file:
-            for batch in file.iter_batches(_BATCH_CELLS // max(4, len(wanted)) + 1, columns=wanted):
+            groups = part.of(file.num_row_groups)
+            for batch in file.iter_batches(_BATCH_CELLS // max(4, len(wanted)) + 1, groups, wanted):
                 places = np.arange(len(batch)) + rows + 1
                 rows += len(batch)
                 self.fraction = rows / file.metadata.num_rows
@@ -50,7 +52,7 @@ class Wav(Source):
         self.sample_rate = info.samplerate
         self.names = ["t", *_CHANNELS.get(info.channels, [f"ch{i + 1}" for i in range(info.channels)])]
 
-    def batches(self, names: Collection[str] | None, reject: Reject) -> Iterator[Batch]:
+    def batches(self, names: Collection[str] | None, reject: Reject, part: Slice = WHOLE) -> Iterator[Batch]:
         rows = 0
         with soundfile.SoundFile(self._path) as file:
             while len(block := file.read(_BATCH_CELLS // len(self.names), always_2d=True)):

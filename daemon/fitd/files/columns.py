@@ -35,6 +35,17 @@ class Column:
         self._date_order = options.date_order
         self._untidy = bool(options.empty)  # whether cells have needed trimming
 
+    @property
+    def settled(self) -> tuple[object, ...]:
+        """All that earlier cells have decided about later ones."""
+        return (
+            self._kind,
+            self._kind == "empty" and self._has_faults,
+            self._unit,
+            self._mark,
+            self._date_order,
+        )
+
     def read(self, batch: Batch) -> Array:
         cells = _simplified(batch.columns[self.name])
         if self._kind == "empty":

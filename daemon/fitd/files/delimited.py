@@ -14,7 +14,7 @@ from fitd.files import lines
 from fitd.files.cells import Survey
 from fitd.files.layout import Layout, NoRowsError, find_layout
 from fitd.files.options import ReadOptions
-from fitd.files.source import Array, Batch, Reject, Source, columns_of, to_mask, to_numpy
+from fitd.files.source import WHOLE, Array, Batch, Reject, Slice, Source, columns_of, to_mask, to_numpy
 from fitd.files.stream import BLOCK_BYTES, LONGEST_ROW, TextStream
 
 _HEAD_LINES, _SAMPLE_CELLS = 2000, 50
@@ -26,7 +26,7 @@ class Delimited(Source):
 
     def __init__(self, path: Path, options: ReadOptions, survey: Survey) -> None:
         self._stream = TextStream(path, options.encoding)
-        self.rereadable = self._stream.rereadable
+        self.rereadable, self.most_slices = self._stream.rereadable, self._stream.most_slices
         self._layout = layout = self._find_layout(options, survey)
         self.separator = layout.separator
         self.has_header = any(layout.names)
@@ -41,14 +41,13 @@ class Delimited(Source):
         for name, count in Counter(filter(None, names)).items():
             if count > 1:
                 raise ValueError(f"{count} columns are named {name!r}. Rename them with --columns")
-        self._comments = 0
 
-    def batches(self, names: Collection[str] | None, reject: Reject) -> Iterator[Batch]:
+    def batches(self, names: Collection[str] | None, reject: Reject, part: Slice = WHOLE) -> Iterator[Batch]:
         line, rest, comments = self._layout.first_line, "", 0
-        for block in lines.after(self._stream.blocks(), line - 1):
+        for block in lines.after(self._stream.blocks(part), 0 if part.number else line - 1):
             self.fraction = self._stream.fraction
             block, count = lines.blank_comments(block)
-            self._comments = comments = comments + count
+            self.comments = comments = comments + count
             text, rest = lines.whole_rows(rest + block, self.separator)
             if text:
                 batch, line = self._split(text, line, reject)
@@ -70,8 +69,8 @@ class Delimited(Source):
             )
         if skipped := self._layout.skipped:
             notes.append(f"passed over {len(skipped)} line(s) above the data, from line {skipped[0]}")
-        if self._comments:
-            notes.append(f"passed over {self._comments} comment line(s) among the data")
+        if self.comments:
+            notes.append(f"passed over {self.comments} comment line(s) among the data")
         return notes
 
     def _find_layout(self, options: ReadOptions, survey: Survey) -> Layout:

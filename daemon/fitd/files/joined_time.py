@@ -21,6 +21,10 @@ class RunningClock:
     def __init__(self) -> None:
         self._last, self._days = np.empty(0), 0
 
+    @property
+    def is_running(self) -> bool:
+        return bool(len(self._last))
+
     def __call__(self, parts: Sequence[Array]) -> Array:
         (cells,) = parts
         first = next((cell for cell in cells if cell is not None), None) if cells.dtype == object else None

@@ -11,7 +11,7 @@ from pyarrow import json
 from fitd.files.nested import leaf_paths, with_leaves
 from fitd.files.numbers import EXACT_BELOW
 from fitd.files.options import ReadOptions
-from fitd.files.source import Array, Batch, Reject, Source, to_numpy
+from fitd.files.source import WHOLE, Array, Batch, Reject, Slice, Source, to_numpy
 from fitd.files.stream import TextStream
 
 _HEAD_LINES = 2000
@@ -24,7 +24,7 @@ class JsonLines(Source):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._stream = TextStream(path, options.encoding)
-        self.rereadable = self._stream.rereadable
+        self.rereadable, self.most_slices = self._stream.rereadable, self._stream.most_slices
         head = self._stream.head(_HEAD_LINES)
         schemas = [table.schema for table, _ in _tables(*_lines(head, 1), lambda *_: None)]
         self.names = list(dict.fromkeys(name for schema in schemas for name in schema.names))
@@ -39,9 +39,9 @@ class JsonLines(Source):
     def paths(self) -> list[str]:
         return self._paths
 
-    def batches(self, names: Collection[str] | None, reject: Reject) -> Iterator[Batch]:
+    def batches(self, names: Collection[str] | None, reject: Reject, part: Slice = WHOLE) -> Iterator[Batch]:
         line = 1
-        for block in self._stream.blocks():
+        for block in self._stream.blocks(part):
             self.fraction = self._stream.fraction
             for table, places in _tables(*_lines(block, line), reject):
                 wanted = [*self.names, *table.column_names] if names is None else names

@@ -70,8 +70,8 @@ class Recorder:
 class Recording:
     """Iterates over the messages, as often as wanted. Damage raises ValueError once it is reached."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, label: str = "") -> None:
+        self.path, self._label = path, label or str(path)
         self.fraction = 0.0  # of the file, read so far
         self._count, self._is_cut = 0, False
         header: Any = next(self._values(), {"inputs": {}})
@@ -94,11 +94,13 @@ class Recording:
                     self._count += 1
                     yield Message(arrival, name, list(frames))
                 case _:
-                    raise ValueError(f"{self.path}: item {self._count + 1:,} is not a message of its inputs")
+                    raise ValueError(
+                        f"{self._label}: item {self._count + 1:,} is not a message of its inputs"
+                    )
 
     def notes(self) -> list[str]:
         """What a reader should be told, once all has been read."""
-        cut = f"{self.path} was cut short, or is still being written: it ends after message {self._count:,}"
+        cut = f"{self._label} was cut short, or is still being written: it ends after message {self._count:,}"
         return [cut] if self._is_cut else []
 
     def _values(self) -> Iterator[Any]:
@@ -133,16 +135,16 @@ class Recording:
 
     def _check_start(self, start: bytes) -> None:
         if not _MAGIC.startswith(start[: len(_MAGIC)]):
-            raise ValueError(f"{self.path} is not a fitd recording")
+            raise ValueError(f"{self._label} is not a fitd recording")
         if (version := start[len(_MAGIC) :]) and version[0] != VERSION:
             advice = "upgrade fitd" if VERSION < version[0] < 128 else "it is damaged"
             raise ValueError(
-                f"{self.path} is a recording of format {version[0]}, and this fitd reads {VERSION}: {advice}"
+                f"{self._label} is a recording of format {version[0]}, and this fitd reads {VERSION}: {advice}"
             )
 
     def _damage(self, place: int) -> ValueError:
         return ValueError(
-            f"{self.path} is damaged at byte {place}, after message {self._count:,}. "
+            f"{self._label} is damaged at byte {place}, after message {self._count:,}. "
             f"What comes before is sound: `head -c {place}` copies it"
         )
 

@@ -26,6 +26,19 @@ class Batch(NamedTuple):
         )
 
 
+class Slice(NamedTuple):
+    """One of so many stretches of a file, which together hold each row once."""
+
+    number: int
+    among: int
+
+    def of(self, units: int) -> range:
+        return range(units * self.number // self.among, units * (self.number + 1) // self.among)
+
+
+WHOLE = Slice(0, 1)
+
+
 class Source(ABC):
     names: list[str]
     place = "row"
@@ -34,10 +47,12 @@ class Source(ABC):
     rereadable = True
     sample_rate: float | None = None
     fraction: float | None = None
+    most_slices = 1
+    comments = 0  # lines among the data, in the last pass
 
     @abstractmethod
-    def batches(self, names: Collection[str] | None, reject: Reject) -> Iterator[Batch]:
-        """From the top, with at least these columns, or with all."""
+    def batches(self, names: Collection[str] | None, reject: Reject, part: Slice = WHOLE) -> Iterator[Batch]:
+        """From the top, with at least these columns, or with all. In a later slice, places mean nothing."""
 
     def paths(self) -> list[str]:
         """The names, and those of nested fields such as `imu.accel.x`."""

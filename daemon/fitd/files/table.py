@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
+import pyarrow as pa
+
 from fitd.files.cells import Kind, Survey
 from fitd.files.clues import Clues
 from fitd.files.columns import Column
@@ -15,7 +17,8 @@ from fitd.files.formats import open_source
 from fitd.files.joined_time import RunningClock, join_time
 from fitd.files.names import Names
 from fitd.files.options import ReadOptions
-from fitd.files.source import AmbiguousError, Array, BadCellsError, Batch
+from fitd.files.slices import Outcome
+from fitd.files.source import WHOLE, AmbiguousError, Array, BadCellsError, Batch, Slice
 from fitd.files.stream import STANDARD_INPUT
 from fitd.files.totals import Chunk, Totals
 
@@ -26,8 +29,8 @@ _NAMES_LISTED = 30
 class Table:
     """Holds a block of the file at a time. One that is not a pipe can be read again."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.label = "standard input" if path == STANDARD_INPUT else str(path)
+    def __init__(self, path: Path, options: ReadOptions, label: str = "") -> None:
+        self.label = label or ("standard input" if path == STANDARD_INPUT else str(path))
         self._survey = Survey(options)
         with self._labelled_errors():
             self._source = source = open_source(path, options, self._survey)
@@ -35,6 +38,7 @@ class Table:
         self.has_header = source.has_header
         self.rereadable = source.rereadable
         self.sample_rate = source.sample_rate
+        self.most_slices = source.most_slices
         self._names = Names(source.paths())
         self._options = replace(
             options,
@@ -44,6 +48,7 @@ class Table:
         self._clues = Clues(source)
         self._columns: dict[str, Column] = {}
         self._totals = Totals()
+        self._fields: Mapping[str, Field] = {}
         self._bad_rows = 0
         self._first_bad_row: tuple[int, str] | None = None
         self._lock = Lock()  # rows are rejected by the thread that reads ahead, too
@@ -74,7 +79,9 @@ class Table:
         cells = self._source.sample(name)
         return (None, []) if cells is None else (self._survey.column_kind(cells), cells)
 
-    def chunks(self, fields: Mapping[str, Spec] | None = None, *, padded: bool = False) -> Iterator[Chunk]:
+    def chunks(
+        self, fields: Mapping[str, Spec] | None = None, *, padded: bool = False, part: Slice = WHOLE
+    ) -> Iterator[Chunk]:
         """Each field is a column, a range (rows × columns), or several columns that join into one time.
 
         Arrays are float64 with NaN, int64 where floats would lose digits, datetime64[ns] in UTC with NaT, or
@@ -86,10 +93,10 @@ class Table:
             None if fields is None else {name: self._field(name, spec, read) for name, spec in fields.items()}
         )
         names = None if wanted is None else {name for field in wanted.values() for name in field.columns}
-        self._bad_rows, self._totals = 0, Totals()
+        self._bad_rows, self._totals, self._fields = 0, Totals(), wanted or {}
         is_text = self._source.separator is not None
-        batches = self._source.batches(names, self._reject)
-        batches = _read_ahead(batches) if self.rereadable else batches
+        batches = self._source.batches(names, self._reject, part)
+        batches = _read_ahead(batches) if self.rereadable and pa.cpu_count() > 1 else batches
         converted = (
             found
             for batch in (self._totals.without_labelled(batches) if is_text else batches)
@@ -112,6 +119,17 @@ class Table:
         for name, column in self._columns.items():
             notes += column.notes(first=name == self.names[0])
         return [f"{self.label}: {note}" for note in notes]
+
+    def outcome(self) -> Outcome:
+        """Of the last pass."""
+        combines = [field.combine for field in self._fields.values()]
+        counts_days = any(isinstance(each, RunningClock) and each.is_running for each in combines)
+        return Outcome(
+            not (self._bad_rows or self._totals.lines or self._source.comments or counts_days),
+            {name: column.settled for name, column in self._columns.items()},
+            self._totals.sums,
+            self._totals.last_row,
+        )
 
     def _field(self, name: str, spec: Spec, read: Read) -> Field:
         if isinstance(spec, Used):
@@ -178,9 +196,9 @@ class Table:
             raise ValueError(f"{self.label}: {error}") from None
 
 
-def open_table(path: Path, options: ReadOptions) -> Table:
-    """`Path("-")` is standard input."""
-    return Table(path, options)
+def open_table(path: Path, options: ReadOptions, label: str = "") -> Table:
+    """`Path("-")` is standard input. The label stands for the path in messages."""
+    return Table(path, options, label)
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -26,6 +26,8 @@ class Totals:
 
     def __init__(self) -> None:
         self.lines: list[int] = []  # of the rows that were left out
+        self.sums: dict[str, float] = {}
+        self.last_row: Chunk = {}
 
     def without_labelled(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Last rows that start with a word such as `Total`, unless rows further up have it too."""
@@ -55,8 +57,7 @@ class Totals:
 
     def without_sums(self, chunks: Iterator[tuple[Chunk, Array]]) -> Iterator[Chunk]:
         """A last row with no label, whose values are the sums of their columns. Each chunk comes with its lines."""
-        sums: dict[str, float] = {}
-        count, waiting, line = 0, None, 0
+        sums, count, waiting, line = self.sums, 0, None, 0
         for chunk, lines in chunks:
             if waiting:
                 yield waiting
@@ -64,8 +65,9 @@ class Totals:
             for name, values in chunk.items():
                 if values.dtype == float and values.ndim == 1:
                     sums[name] = sums.get(name, 0) + _sum(values)
-            if count > _LEAST_SUMMED and _ends_in_sums(chunk, sums):
-                waiting = {name: values[-1:] for name, values in chunk.items()}
+            self.last_row = {name: values[-1:] for name, values in chunk.items()}
+            if count > _LEAST_SUMMED and ends_in_sums(chunk, sums):
+                waiting = self.last_row
                 chunk = {name: values[:-1] for name, values in chunk.items()}
             if not waiting or len(lines) > 1:
                 yield chunk
@@ -91,7 +93,7 @@ def _sum(values: Array) -> float:
         return float(total if (total := values.sum()) == total else np.nansum(values))
 
 
-def _ends_in_sums(chunk: Chunk, sums: dict[str, float]) -> bool:
+def ends_in_sums(chunk: Chunk, sums: dict[str, float]) -> bool:
     """The sums include the last row. Two must match, as one can in a column of small counts."""
     matches = set()
     for name, values in chunk.items():

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Outside
@@ -18,6 +18,11 @@ RUN = secrets.token_hex(8)
 _MOST_CAUSES = 3
 
 
+class Place(NamedTuple):
+    row: int
+    file: str
+
+
 def nowhere() -> Outside:
     return Outside(lambda topic, payload: None, lambda source, text: None)
 
@@ -27,11 +32,16 @@ class FileFeed(Feed):
         super().__init__(name, RUN, model, limits, nowhere())
         self.fitting.reporter.stencil = None  # results are shown, and not packed
         self.clock: Clock = "seconds"
-        self.locate: Callable[[int, int], str] = lambda record, row: ""  # a row of the batch in hand
-        self.causes: dict[str, str] = {}  # the first few complaints, each with a place
+        self.locate: Callable[[int, int], Place | None] = lambda record, row: (
+            None
+        )  # a row of the batch in hand
+        self.causes: dict[str, Place | None] = {}  # the first few complaints, each with a place
         self.statuses: set[str] = set()  # of the results shown
         self.cut_short = 0  # keys with samples after their last result
         self.on_result: Callable[[int, Fields], None] | None = None  # sees it before `fields` trims it
+        self.batches = 0  # that its windows were offered
+        self.goes_by_key = False  # through the batch in hand, and not row by row
+        self.lacked_room = False  # for a key
         self._show = show
         self._shown: dict[int, tuple[float, int, str]] = {}  # of each key's last result
 
@@ -48,19 +58,25 @@ class FileFeed(Feed):
         self._show(self, Result(self.fitting.reporter.issue(slot, result)))
 
     def keys_touched(self, slots: Ints, effects: Ints) -> None:
-        pass
+        self.batches += 1
 
     def make_room(self, busy: Ints, wanted: int) -> bool:
+        self.lacked_room = True
         return False
 
     def complain(self, topic: bytes, cause: str, refused: bool) -> None:
         skipped, self.fitting.skips.last = self.fitting.skips.last, None
-        if len(self.causes) < _MOST_CAUSES and cause not in self.causes:
-            self.causes[cause] = self.locate(*skipped) if skipped else ""
+        self.add_cause(cause, self.locate(*skipped) if skipped else None)
+
+    def add_cause(self, cause: str, place: Place | None) -> None:
+        if len(self.causes) < _MOST_CAUSES:
+            self.causes.setdefault(cause, place)
 
     def finish(self) -> None:
         """Close the tumbling windows, and give its result to each key that has had no fit."""
         slots = self.fitting.live_slots()
+        if self.fitting.leaves_to_others:
+            slots = slots[~self.fitting.leaves_to_others(slots)]
         if self.model.tumbling:
             self.fitting.close_panes(slots)
             return

@@ -8,6 +8,7 @@ from pathlib import Path
 from fitd.files import ReadOptions, Table, open_table
 from fitd.files.recording import is_recording
 from fitd.files.stream import STANDARD_INPUT
+from fitd.models.base import Model
 
 
 @dataclass
@@ -16,6 +17,7 @@ class File:
     topic: str
     options: ReadOptions
     has_own_topic: bool = False
+    label: str = ""  # in messages, if not the path
     _peeked: Table | None = field(default=None, repr=False)
 
     @cached_property
@@ -27,6 +29,14 @@ class File:
         """Zero for a pipe."""
         return 0 if self.path == STANDARD_INPUT else self.path.stat().st_size
 
+    def is_for(self, model: Model) -> bool:
+        """Whether a table's rows are the fit's own."""
+        return self.topic.startswith(model.topic) and self.topic not in model.joined_topics
+
+    def for_elsewhere(self) -> "File":
+        """For another process, in any folder."""
+        return File(self.path.absolute(), self.topic, self.options, self.has_own_topic, str(self.path))
+
     def peek(self) -> Table:
         """The table that `open` will give next, as a pipe can't be opened twice."""
         self._peeked = self.open()
@@ -34,7 +44,7 @@ class File:
 
     def open(self) -> Table:
         table, self._peeked = self._peeked, None
-        return table or open_table(self.path, self.options)
+        return table or open_table(self.path, self.options, self.label)
 
 
 def name_files(

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import groupby, islice
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 from fitd.engine.feed import Feed
 from fitd.engine.source import Source
 from fitd.files.recording import Message, Recording
 from fitd.offline.feed import FileFeed, nowhere
+from fitd.offline.files import File
 from fitd.offline.setup import Setup, decoding, within
 from fitd.options import as_list, suggest
 
@@ -29,11 +29,11 @@ class Replay:
         self._feeds, self._setup = feeds, setup
         self._sources: dict[str, Source] = {}
 
-    def play(self, path: Path, progress: Callable[[float | None], None]) -> list[str]:
+    def play(self, file: File, progress: Callable[[float | None], None]) -> list[str]:
         """Returns the recording's notes."""
-        recording = Recording(path)
+        recording = Recording(file.path, file.label)
         for feed in self._feeds:
-            feed.locate = lambda record, row: ""
+            feed.locate, feed.goes_by_key = lambda record, row: None, False
         source_of = cache(lambda name: self._source(name, recording.inputs[name]))
         for name, messages in groupby(recording, attrgetter("input")):
             while batch := list(_some(messages)):

@@ -29,7 +29,7 @@ def remarks(feed: FileFeed) -> Iterator[str]:
         yield f"  `lag` has no past for the first {'row' if reach == 1 else f'{reach} rows'} of a key"
     for cause, place in feed.causes.items():
         cause = re.sub(r"`(time_unit|time|sample_rate|max_jump)`", lambda option: as_flag(option[1]), cause)
-        yield f"  {place}: {cause}" if place else f"  {cause}"
+        yield f"  row {place.row:,} of {place.file}: {cause}" if place else f"  {cause}"
     if "truncated" in feed.statuses:
         yield "a window was cut: raise max_window_samples or max_memory under [limits] in a --config"
     if feed.cut_short:

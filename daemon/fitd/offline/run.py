@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
+from fitd.files import Table
 from fitd.files.fields import Spec
+from fitd.files.source import WHOLE, Slice
 from fitd.memory import Budget
 from fitd.offline.choices import Plan
 from fitd.offline.columns import Columns
@@ -22,7 +24,7 @@ class Run:
         self.notes: list[str] = []  # about the files
         Budget(limits.max_memory, [feed.fitting.account for feed in self.feeds])
         self._files, self._replay = files, Replay(self.feeds, setup)
-        self._readers = {
+        self.readers = {
             feed: TableReader(feed, plans[feed.name].time, files, self._note) for feed in self.feeds
         }
 
@@ -38,13 +40,20 @@ class Run:
             def tell(share: float | None, before: int = done, size: int = file.size) -> None:
                 progress(None if share is None or not total else (before + share * size) / total)
 
-            if file.is_recording:
-                self.notes += self._replay.play(file.path, tell)
-            else:
-                self._read_table(file, tell)
+            self.read_file(file, tell)
             done += file.size
-        for reader in self._readers.values():
-            reader.finish()
+        self.close_files()
+
+    def read_file(self, file: File, progress: Progress = lambda share: None) -> None:
+        if file.is_recording:
+            self.notes += self._replay.play(file, progress)
+        else:
+            self.read_table(file, WHOLE, progress)
+
+    def close_files(self) -> None:
+        for reader in self.readers.values():
+            if not reader.only_counts:
+                reader.finish()
         self.notes += self._replay.remarks()
 
     def finish(self) -> None:
@@ -52,21 +61,18 @@ class Run:
         for feed in self.feeds:
             feed.finish()
 
-    def _read_table(self, file: File, progress: Progress) -> None:
-        readers = [
-            reader
-            for feed, reader in self._readers.items()
-            if file.topic.startswith(feed.model.topic) and file.topic not in feed.model.joined_topics
-        ]
+    def read_table(self, file: File, part: Slice, progress: Progress = lambda share: None) -> Table | None:
+        """Returns the table, unless it is only a joined one."""
+        readers = [reader for feed, reader in self.readers.items() if file.is_for(feed.model)]
         if not readers:
             if not any(file.topic in feed.model.joined_topics for feed in self.feeds):
-                raise ValueError(f"{file.path}: no fit reads its topic, {file.topic!r}")
-            return
+                raise ValueError(f"{file.label or file.path}: no fit reads its topic, {file.topic!r}")
+            return None
         table = file.open()
         wanted = {reader: reader.begin(file.topic, table) for reader in readers}
         # Fits may mean different columns by one name, and one column by different names.
         shared: Columns = {_key(column): column for each in wanted.values() for column in each.values()}
-        for chunk in table.chunks(shared):
+        for chunk in table.chunks(shared, part=part):
             for reader, columns in wanted.items():
                 reader.take({name: chunk[_key(column)] for name, column in columns.items()})
             progress(table.fraction)
@@ -74,6 +80,7 @@ class Run:
             reader.end()
         for note in table.notes():
             self._note(note)
+        return table
 
 
 def _key(column: Spec) -> str:

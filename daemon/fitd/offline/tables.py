@@ -6,13 +6,13 @@ from itertools import groupby
 import numpy as np
 
 from fitd.files import Table
-from fitd.files.source import Array
 from fitd.models.edges.model import Edges
 from fitd.offline.batches import Chunk, as_columns, as_rows, is_flat, length, part, pieces, without_dates
 from fitd.offline.columns import Columns, find_columns, list_columns, time_columns
-from fitd.offline.feed import FileFeed
+from fitd.offline.feed import FileFeed, Place
 from fitd.offline.files import File
 from fitd.offline.joins import JoinedFiles, seconds_of
+from fitd.offline.order import Reversal, runs_backwards
 
 _MOST_ROWS, _MOST_RECORDS = 2**16, 256  # in a batch
 
@@ -28,19 +28,23 @@ class TableReader:
         self._counts_messages = any(
             span and span.unit == "messages" for span in (self._model.window, self._model.every)
         )
-        self._rows = self._earlier_rows = 0  # taken, and of those in earlier files
+        self.rows = self._earlier_rows = 0  # taken, and of those in earlier files
+        self.only_counts = False  # the rows are fitted elsewhere
+        self.first_arrival = 0.0  # a row with no usable time gets this, plus the count of rows
+        self.reversal: Reversal | None = None  # of the file in hand
         self._frame: list[Chunk] = []  # edge points whose frame may go on
         self._topic, self._label = b"", ""
-        self._lacks_time = False
+        self.lacks_time = False
 
     def begin(self, topic: str, table: Table) -> Columns:
         """Returns the columns that `take` needs."""
-        self._topic, self._label, self._earlier_rows = topic.encode(), table.label, self._rows
+        self._topic, self._label, self._earlier_rows = topic.encode(), table.label, self.rows
+        self.reversal = None
         columns, joined = find_columns(self._model, table)
-        if self._joins is None:
+        if self._joins is None and not self.only_counts:
             self._joins = self._open_joins(joined)
         time = self._find_time(table, columns)
-        self._lacks_time = not time
+        self.lacks_time = not time
         return (columns | time) or {table.names[0]: table.names[0]}
 
     def _open_joins(self, joined: dict[str, list[str]]) -> list[JoinedFiles]:
@@ -81,14 +85,31 @@ class TableReader:
 
     def take(self, chunk: Chunk) -> None:
         model = self._model
+        if self.only_counts:
+            self.rows += length(chunk)
+            return
         chunk = without_dates(chunk, model.time, model.by)
         if model.time in chunk and chunk[model.time].dtype.kind == "M":
             self._feed.clock = "dates"
-        if self._rows == self._earlier_rows and _runs_backwards(chunk.get(model.time)):
-            self._note(
-                f"{self._label}: its times run backwards, so windows, `value` and the origin end at the "
-                "oldest row. Sort it with the oldest first"
-            )
+        is_first = self.rows == self._earlier_rows and not (self._frame or self.reversal)
+        if is_first and runs_backwards(chunk.get(model.time)):
+            self.reversal = Reversal(model.time)
+        if self.reversal:
+            self.reversal.add(chunk)
+        else:
+            self._pass_on(chunk)
+
+    def end(self) -> None:
+        """Of a file."""
+        if self.reversal:
+            if self.reversal.is_backwards:
+                self._note(f"{self._label}: its times run backwards, so it was read from its last row up")
+            for chunk in self.reversal.oldest_first():
+                self._pass_on(chunk)
+        self._end_frame()
+
+    def _pass_on(self, chunk: Chunk) -> None:
+        model = self._model
         flat = is_flat(chunk)
         if flat and isinstance(model, Edges) and model.points:
             self._gather_frames(chunk)
@@ -124,12 +145,11 @@ class TableReader:
         start = 0
         for stop in np.flatnonzero(times != np.concatenate([before, times[:-1]])).tolist():
             self._frame.append(part(chunk, start, stop))
-            self.end()
+            self._end_frame()
             start = stop
         self._frame.append(part(chunk, start, None))
 
-    def end(self) -> None:
-        """Of a file, or of a frame."""
+    def _end_frame(self) -> None:
         if parts := self._frame:
             self._frame = []
             frame = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
@@ -142,20 +162,16 @@ class TableReader:
             join.finish()
 
     def _ingest(self, chunk: Chunk, by_column: bool, messages: list[int] | None = None) -> None:
-        first, count = self._rows - self._earlier_rows + 1, length(chunk)
-        if self._lacks_time and not self._model.sample_rate:
+        first, count = self.rows - self._earlier_rows + 1, length(chunk)
+        if self.lacks_time and not self._model.sample_rate:
             self._feed.clock = "rows"
-            chunk = {**chunk, self._model.time: np.arange(self._rows + 1.0, self._rows + count + 1)}
-        self._rows += count
-        self._feed.locate = lambda record, row: (
-            f"row {first + (row if by_column else record):,} of {self._label}"
-        )
+            chunk = {**chunk, self._model.time: np.arange(self.rows + 1.0, self.rows + count + 1)}
+        self.rows += count
+        self._feed.locate = lambda record, row: self._place(first + (row if by_column else record))
+        self._feed.goes_by_key = by_column
         batch = as_columns(chunk, self._topic) if by_column else as_rows(chunk, self._topic, messages)
-        batch.arrival = (float(self._rows),) * 2
+        batch.arrival = (self.first_arrival + self.rows,) * 2
         self._feed.fitting.ingest(batch, rows_are_messages=by_column)
 
-
-def _runs_backwards(times: Array | None) -> bool:
-    if times is None or times.ndim > 1 or times.dtype == object:
-        return False
-    return bool((times[1:] < times[:-1]).sum() > 1 and not (times[1:] > times[:-1]).any())
+    def _place(self, taken: int) -> Place:
+        return Place(self.reversal.row_in_file(taken) if self.reversal else taken, self._label)

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fitd.cli.cluster_flags import add_cluster_flags
 from fitd.cli.fit.flags import add_fit_flags, attach_negatives
 from fitd.cli.fit.output import CsvOutput, JsonOutput, Output, TextOutput
 from fitd.cli.fit.plans import as_flags, plan_fits
 from fitd.cli.read_flags import add_read_flags
 from fitd.cli.text import warn
+from fitd.cluster.connection import open_cluster
 from fitd.numerics.compiler import before_compiling
 from fitd.offline import report
 from fitd.offline.run import Progress, Run
@@ -21,6 +23,7 @@ _EXAMPLES = """examples:
   fitd fit data.csv --x volts --y temp --degree 2 --plot fit.png
   fitd fit log.csv --y temp --window 1h --tumbling --csv
   fitd fit decay.csv --y v --formula "a*exp(-b*t)" --start a=1,b=0.5
+  fitd fit archive/*.csv --y temp --degree 3 --workers 8
   fitd fit plant.fitd --config plant.toml --json
 
 A list is written a,b,c or by repeating its flag."""
@@ -45,6 +48,7 @@ def _parser(with_help: bool) -> argparse.ArgumentParser:
     add("--plot", type=Path, metavar="OUT.png", help="draw the fits; also .svg or .pdf")
     add_fit_flags(parser, with_help)
     add_read_flags(parser)
+    add_cluster_flags(parser)
     return parser
 
 
@@ -72,8 +76,17 @@ def run(arguments: list[str]) -> int:
     is_long = sum(file.size for file in files) > _LONG_FILE or not all(file.size for file in files)
     is_shown = is_long and sys.stderr.isatty() and not (args.json and sys.stdout.isatty())
     with before_compiling(_announce_compiling), _progress_bar(is_shown) as progress:
-        job.read(progress)
-        job.finish()
+        if args.workers or args.scheduler:
+            with open_cluster(args.workers, args.scheduler) as client:
+                from fitd.offline.parallel import ClusterRun
+
+                shared = ClusterRun(client, plans, files, setup, job, picture.book if picture else None)
+                for line in shared.explain():
+                    warn(line)
+                shared.fit(output.add, progress)
+        else:
+            job.read(progress)
+            job.finish()
     output.close()
     sys.stdout.flush()
     is_fitted = _report(job)

@@ -9,6 +9,7 @@ from typing import Any
 from fitd.cli.fit.flags import Flags, given_flags, to_items, to_map, to_options
 from fitd.cli.read_flags import read_options
 from fitd.files import Table
+from fitd.files.stream import STANDARD_INPUT
 from fitd.models import MODELS
 from fitd.offline.choices import Plan, choose_model, make_plan
 from fitd.offline.columns import as_flag
@@ -28,6 +29,8 @@ def plan_fits(args: argparse.Namespace, setup: Setup) -> tuple[dict[str, Plan], 
     joined = {str(join.get("topic")) for group in _maps(joins) for join in _maps(group.values())}
     prefixes = {str(fit.get("topic", "")) for fit in setup.fits.values()}
     files = name_files(args.files, topic or max(prefixes, key=len), joined, read_options(args))
+    if args.workers or args.scheduler:
+        _refuse_pipes(files)
     if not (own := [file for file in files if file.topic not in joined or file.is_recording]):
         raise ValueError("every file is a joined one: add the file to fit")
     if len(prefixes) > 1 and topic is None and any(not (f.is_recording or f.has_own_topic) for f in own):
@@ -47,6 +50,13 @@ def plan_fits(args: argparse.Namespace, setup: Setup) -> tuple[dict[str, Plan], 
         reading = {n: p for n, p in plans.items() if any(f.topic.startswith(p.model.topic) for f in own)}
         plans = plans if args.fit else reading or plans
     return plans, files
+
+
+def _refuse_pipes(files: list[File]) -> None:
+    for file in files:
+        if file.path == STANDARD_INPUT or not file.path.is_file():
+            name = "standard input" if file.path == STANDARD_INPUT else f"{file.path}, which is no plain file"
+            raise ValueError(f"workers can't read {name}: give files, or leave out --workers and --scheduler")
 
 
 def _maps(values: Any) -> Iterator[dict[str, Any]]:

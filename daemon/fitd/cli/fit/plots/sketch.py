@@ -35,6 +35,16 @@ class Thinned:
         if self._waiting > 8 * self._size or len(self._parts) > 1000:
             self._kept()
 
+    def extend(self, later: "Thinned") -> Floats:
+        """Returns the rows that it gains, which may still be changed in place."""
+        if self._parts:
+            self._kept()
+        rows = later._kept()
+        rows[:, _SERIAL] += self.count
+        self._parts.append(rows)
+        self.count += later.count
+        return rows
+
     def _kept(self) -> Floats:
         rows = np.concatenate(self._parts)
         rows = rows[rows[:, _LOT] * (self.count - rows[:, _SERIAL]) < self._size]
