@@ -19,6 +19,7 @@ from fitd.numerics.compiler import Ints
 from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
+from fitd.samples.times import PER_SECOND
 from fitd.samples.timing import MAX_PLAIN_SECONDS
 from fitd.tracing import Trace, Tracer
 from fitd.windows.bank import Tracing
@@ -52,11 +53,12 @@ class Fit:
         self._has_one_key = not self._model.by and None in self._model.design().columns
         self._waiting: list[Record] = []
         self._arrivals: list[float] = []
-        self._may_wait = False  # until the fields' names have been checked
-        needs_time = (
+        self._most_waiting = 0.0  # until the fields' names have been checked
+        self._times: tuple[float, float] | None = None  # between which a sample can wait
+        self._has_series = bool(self._model.every or self._model.tumbling)
+        self._needs_time = (
             any(intake.uses_time for intake in self._fitting.intakes) and self._model.time != "arrival"
         )
-        self._time_limit = (math.inf if self._model.time_unit else MAX_PLAIN_SECONDS) if needs_time else None
         if self._has_one_key:
             self._fitting.keys.slot_for("")
 
@@ -103,23 +105,47 @@ class Fit:
         if type(data) is dict and self._can_wait(data):
             self._waiting.append(data.copy())
             self._arrivals.append(time.time())
-            if len(self._waiting) == _MOST_WAITING:
-                self._catch_up()
             return []
         self._ingest(data, None)
         return self._collector.take()
 
     def _can_wait(self, record: Record) -> bool:
         """A kernel call costs as much as many samples, so lone ones that can't be refused wait for more."""
-        if not (self._may_wait and _PLAIN.issuperset(map(type, record.values()))):
+        if not (
+            len(self._waiting) + 1 < self._most_waiting and _PLAIN.issuperset(map(type, record.values()))
+        ):
             return False
-        return not self._time_limit or abs(record.get(self._model.time, math.inf)) < self._time_limit
+        if self._times is None:
+            return True
+        since, until = self._times
+        if not since < (now := record.get(self._model.time, math.inf)) < until:
+            return False
+        if self._has_series:
+            self._times = now, until
+        return True
+
+    def _look_ahead(self) -> None:
+        """Settle which samples can wait: none that could be refused, or make a result fall due."""
+        limit = math.inf if self._model.time_unit else MAX_PLAIN_SECONDS
+        self._most_waiting, since, until = _MOST_WAITING, -limit, limit
+        if self._has_series:
+            is_foreseeable = self._has_one_key and self._model.time != "arrival"
+            samples, first, last = self._fitting.windows.horizon(0) if is_foreseeable else (0, 0, 0)
+            unit = PER_SECOND[self._model.time_unit or "s"]
+            self._most_waiting, since, until = (
+                min(samples, _MOST_WAITING),
+                max(first * unit, since),
+                min(last * unit, until),
+            )
+        self._times = (since, until) if self._needs_time else None
 
     def _catch_up(self) -> None:
         if self._waiting:
             batch = Batch(self._waiting, [b""] * len(self._waiting), None, self._arrivals)
             self._waiting, self._arrivals = [], []
             self._fitting.ingest(batch, rows_are_messages=True)
+            if self._has_series:
+                self._look_ahead()
 
     def trace(self, data: Any) -> Trace:
         """Like `update`, and returns the fit after each row."""
@@ -148,6 +174,7 @@ class Fit:
 
     def flush(self) -> list[Result]:
         """At the end of the data, the results of the tumbling windows that are still open."""
+        self._catch_up()
         if self._model.tumbling:
             self._fitting.close_panes(self._fitting.live_slots())
         return self._collector.take()
@@ -158,6 +185,8 @@ class Fit:
         for slot in self._fitting.keys.slots.values():
             self._fitting.reset(slot)
             self._collector.changed.add(slot)
+        if self._names_checked:
+            self._look_ahead()
 
     def _results(self, slots: Ints) -> list[Result]:
         reporter, changed = self._fitting.reporter, self._collector.changed
@@ -179,7 +208,10 @@ class Fit:
         batch = Batch(
             records, [topic] * len(records), [0] * len(records) if len(records) > 1 else None, (now, now)
         )
-        if self._fitting.ingest(batch, rows_are_messages=True, tracer=tracer):
+        refused = self._fitting.ingest(batch, rows_are_messages=True, tracer=tracer)
+        if self._has_series and self._names_checked:
+            self._look_ahead()
+        if refused:
             raise ValueError(self._collector.refusal)
 
     def _check_names(self, records: list[Record]) -> None:
@@ -187,7 +219,7 @@ class Fit:
             if not field.occurs(records):
                 raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
         self._names_checked = True
-        self._may_wait = not (self._model.every or self._model.tumbling)
+        self._look_ahead()
 
 
 class _Collector:

@@ -191,3 +191,33 @@ def test_a_copy_goes_its_own_way(duplicate, window):
     assert (other.result().coef, other.counters["samples"]) == ([1], 3)
     other.update({"y": [4, 4, 4]})
     assert (fit.result().coef, other.result().coef) == ([1], [4])
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+@pytest.mark.parametrize(
+    "series",
+    [
+        {"window": 7, "tumbling": True},
+        {"window": "5 messages", "tumbling": True},
+        {"window": "2s", "tumbling": True},
+        {"window": "5s", "every": 9},
+        {"half_life": 20, "every": "1s"},
+        {"window": "4s", "every": "1500ms"},
+        {"every": "message"},
+    ],
+    ids=str,
+)
+def test_lone_samples_that_wait_never_delay_a_result(series, unit):
+    rng = np.random.default_rng(7)
+    t = 100 + np.arange(400) / 4 + rng.choice([0, -0.6, 50, -50], 400, p=[0.9, 0.08, 0.01, 0.01])
+    t[300:] -= 60
+    y = np.where(rng.random(400) < 0.05, np.nan, rng.normal(size=400))
+    options = {"model": "polynomial", "y": "y", "time_unit": "s" if unit == 1 else "ms", **series}
+    waiting, eager = Fit(**options), Fit(**options)
+    for row in map(
+        dict, zip([("t", v) for v in (t * unit).tolist()], [("y", v) for v in y.tolist()], strict=True)
+    ):
+        found, expected = waiting.update(row), eager.update([row])
+        assert [(r.t, r.n, r.status) for r in found] == [(r.t, r.n, r.status) for r in expected]
+    assert [r.n for r in waiting.flush()] == [r.n for r in eager.flush()]
+    assert waiting.counters == eager.counters

@@ -6,6 +6,7 @@ same code compiles in a fraction of the time, and both Python and kernels call i
 
 import hashlib
 import struct
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -42,18 +43,36 @@ def by_pointer(fields: Fields) -> Fields:
 
 
 def _flatten(fields: Any, words: list[int]) -> _PointerType:
-    start, places = len(words), {}
-    for name, value in zip(fields._fields, fields, strict=True):
+    start, places = len(words), []
+    for value in fields:
         place = len(words) - start
-        places[name] = place, _flatten(value, words) if isinstance(value, tuple) else numba.typeof(value)
         if isinstance(value, np.ndarray):
             assert value.flags.c_contiguous
             words += value.ctypes.data, *value.shape
-        elif isinstance(value, float | complex):
-            words += struct.unpack("2q", struct.pack("2d", value.real, value.imag))
-        elif isinstance(value, int):
-            words.append(value)
-    return _PointerType(type(fields).__name__, places)
+            places.append((place, _array_type(value.dtype, value.ndim)))
+        elif isinstance(value, tuple):
+            places.append((place, _flatten(value, words)))
+        else:
+            words += (
+                [value]
+                if isinstance(value, int)
+                else struct.unpack("2q", struct.pack("2d", value.real, value.imag))
+            )
+            places.append((place, numba.typeof(value)))
+    return _pointer_type(type(fields).__name__, fields._fields, tuple(places))
+
+
+# numba takes far longer to name a type than fitd to set up a fit.
+
+
+@cache
+def _array_type(dtype: np.dtype[Any], axes: int) -> Any:
+    return types.Array(numba.from_dtype(dtype), axes, "C")
+
+
+@cache
+def _pointer_type(name: str, names: tuple[str, ...], places: tuple[tuple[int, Any], ...]) -> _PointerType:
+    return _PointerType(name, dict(zip(names, places, strict=True)))
 
 
 register_model(_PointerType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _WORD.as_pointer()))

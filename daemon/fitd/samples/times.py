@@ -14,7 +14,7 @@ import numpy as np
 from fitd.numerics.clock import to_seconds
 from fitd.samples.values import Array, Reading, plain_numbers, to_number
 
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")  # the digits that datetime drops
@@ -24,7 +24,7 @@ _EXACT_INTEGERS = 2.0**53
 @cache
 def time_reading(unit: str) -> Reading:
     return Reading(
-        partial(_all_at_once, per_second=_PER_SECOND[unit]), partial(_one, per_second=_PER_SECOND[unit])
+        partial(_all_at_once, per_second=PER_SECOND[unit]), partial(_one, per_second=PER_SECOND[unit])
     )
 
 

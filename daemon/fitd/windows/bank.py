@@ -35,7 +35,7 @@ from fitd.windows.arena import (
 )
 from fitd.windows.follow import Follower
 from fitd.windows.rule import FADING, MESSAGES, SLIDING, Rule
-from fitd.windows.screening import mark_usable
+from fitd.windows.screening import horizon, mark_usable
 from fitd.windows.store import LASTING_FIELDS, STRIDE, Bank, Store, make_readings, make_store, repack
 from fitd.windows.watch import watch_shape
 
@@ -145,6 +145,10 @@ class WindowBank:
 
     def _first_readings(self, count: int) -> Readings:
         return self._one_reading if count == 1 else self._readings.first(count)
+
+    def horizon(self, slot: int) -> tuple[float, float, float]:
+        """No result falls due before so many more messages, while their times rise strictly between two others."""
+        return horizon(self._bank, slot)
 
     def usable(self, rows: Floats) -> NDArray[np.bool_]:
         """Which rows are not bad samples."""

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fitd.numerics.compiler import Floats, inlined, inner, kernel
+from fitd.numerics.compiler import Floats, Record, inlined, inner, kernel
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
 from fitd.numerics.wide import sub
-from fitd.windows.rule import FADING, MAX_TERM, SAMPLES, SECONDS, TUMBLING
+from fitd.windows.rule import FADING, MAX_TERM, MESSAGES, SAMPLES, SECONDS, TUMBLING, Rule
 from fitd.windows.store import Bank
 from fitd.windows.sums import newest_time, time_of
 
@@ -63,26 +63,55 @@ def lead(bank: Bank, slot: int, rows: Floats, row: int) -> float:
 
 
 @inner
+def _just_before(time: float) -> float:
+    """What is too close to call in float64 is left to `admit`."""
+    return time * (1 - math.copysign(1e-15, time))
+
+
+@inner
+def _horizon(rule: Rule, key: Record) -> tuple[float, float, float]:
+    """No result falls due before so many more samples, while they come in order between two times."""
+    span, every = rule.span.real, rule.every.real
+    if rule.every_clock == SECONDS:
+        return math.inf, key.tick * every, _just_before((key.tick + 1) * every)
+    if rule.every_clock == SAMPLES:
+        return every - key.accepted % int(every), -math.inf, math.inf
+    if rule.kind == TUMBLING and rule.clock == SECONDS:
+        return math.inf, -math.inf, _just_before((key.pane + 1) * span)
+    if rule.kind == TUMBLING and rule.clock == SAMPLES:
+        return (key.pane + 1) * span - key.accepted, -math.inf, math.inf
+    return math.inf, -math.inf, math.inf
+
+
+@kernel
+def horizon(bank: Bank, slot: int) -> tuple[float, float, float]:
+    """As `_horizon`, for samples that are each a message."""
+    rule, key = bank.rule, bank.store.keys[slot]
+    samples, since, until = _horizon(rule, key)
+    if rule.every_clock == MESSAGES or rule.detects or key.accepted < 2 or key.jumped or key.behind:
+        samples = 0.0
+    elif rule.kind == TUMBLING and rule.clock == MESSAGES:
+        samples = (key.pane + 1) * rule.span.real - key.messages
+    is_timed = rule.clock == SECONDS or rule.every_clock == SECONDS
+    return samples, max(since, newest_time(bank, slot).real) if is_timed else since, until
+
+
+@inner
 def uneventful(bank: Bank, slot: int, rows: Floats, first: int, stop: int) -> int:
     """How many rows, from one that is being accepted as the newest, have nothing falling between them."""
     rule, key = bank.rule, bank.store.keys[slot]
     if rule.loss or rule.detects or key.jumped or key.behind or key.accepted < 2:
         return 1
-    most, until = float(min(stop - first, key.end - key.stop)), math.inf
-    if rule.every_clock == SAMPLES:
-        most = min(most, rule.every.real - key.accepted % int(rule.every.real))
-    elif rule.every_clock == SECONDS:
-        until = (
-            (key.tick + 1) * rule.every.real if rows[first, TIME] > key.tick * rule.every.real else -math.inf
-        )
-    if rule.kind >= TUMBLING:
-        event = key.next_review if rule.kind == FADING else (key.pane + 1) * rule.span.real
-        if rule.clock == SECONDS:
-            until = min(until, event)
-        elif rule.clock == SAMPLES:
-            most = min(most, event - key.accepted)
+    most, since, until = _horizon(rule, key)
+    most, until = (
+        min(most, stop - first, key.end - key.stop),
+        until if rows[first, TIME] > since else -math.inf,
+    )
+    if rule.kind == FADING and rule.clock == SECONDS:
+        until = min(until, _just_before(key.next_review))
+    elif rule.kind == FADING:
+        most = min(most, key.next_review - key.accepted)
     is_timed = rule.clock == SECONDS or rule.every_clock == SECONDS
-    until *= 1 - math.copysign(1e-15, until)  # what is too close to call in float64 is left to `admit`
     longest_step = rule.max_jump * (1 - 1e-15) if rule.clock == SECONDS else math.inf
     row, stop = first + 1, first + int(most)
     while row < stop and is_usable(bank, rows, row):
