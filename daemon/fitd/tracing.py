@@ -32,13 +32,11 @@ class Tracer:
         self._table = np.empty((0, TRACED_COEF + len(reporter.reader.traced({}))))
         self._follower = None
         if may_follow and (plain := reporter.reader.plain_question()):
-            self._follower = by_pointer(
-                make_follower(windows.layout, plain.origin, plain.basis, reporter.enough)
-            )
+            self._follower = make_follower(windows.layout, plain.origin, plain.basis, reporter.enough)
 
-    def begin(self, rows: int) -> tuple[Follower, Floats] | None:
+    def begin(self, rows: int) -> Follower | None:
         self._table = np.empty((rows, self._table.shape[1]))
-        return self._follower and (self._follower, self._table)
+        return self._follower and by_pointer(self._follower._replace(trace=self._table))
 
     def write(self, readings: Readings) -> None:
         marks, ready = readings.marks, self._reporter.ready(readings)
@@ -55,7 +53,6 @@ class Tracer:
         self._table[marks["row"]] = lines
 
     def finish(self) -> Trace:
-        table = self._table
-        self.begin(0)
+        table, self._table = self._table, self._table[:0].copy()
         counts, are_ok = table[:, TRACED_N].astype(np.int64), table[:, TRACED_OK] == 1
         return Trace(table[:, TRACED_COEF:], table[:, TRACED_VALUE], table[:, TRACED_T], counts, are_ok)

@@ -52,13 +52,12 @@ def _flatten(fields: Any, words: list[int]) -> _PointerType:
             places.append((place, _array_type(value.dtype, value.ndim)))
         elif isinstance(value, tuple):
             places.append((place, _flatten(value, words)))
+        elif isinstance(value, int):
+            words.append(value)
+            places.append((place, types.boolean if isinstance(value, bool) else types.int64))
         else:
-            words += (
-                [value]
-                if isinstance(value, int)
-                else struct.unpack("2q", struct.pack("2d", value.real, value.imag))
-            )
-            places.append((place, numba.typeof(value)))
+            words += struct.unpack("2q", struct.pack("2d", value.real, value.imag))
+            places.append((place, types.complex128 if isinstance(value, complex) else types.float64))
     return _pointer_type(type(fields).__name__, fields._fields, tuple(places))
 
 

@@ -54,12 +54,12 @@ def admit(
     effects: Ints,
     rows_are_messages: bool,  # for the time rules
     reading: int,
-    following: tuple[Follower, Floats] | None,
+    follower: Follower | None,
 ) -> int:
     """A run with a negative slot is passed over. `effects` is written. Following is compiled only if it is used."""
     rule, progress = bank.rule, progresses[0]
-    if following is not None:
-        following[0].state[0].left = 0  # anything may have happened to the window since the last call
+    if follower is not None:
+        follower.state[0].left = 0  # anything may have happened to the window since the last call
     while progress.run < len(slots):
         run = progress.run
         slot, stop = slots[run], stops[run]
@@ -105,8 +105,8 @@ def admit(
                 progress.bad_samples, progress.last_bad_row = progress.bad_samples + 1, row
                 effects[run] = max(effects[run], _probe(bank, slot, rows, row))
             wants_reading = reading == EACH_ROW
-            if following is not None:
-                wants_reading = not follow(bank, slot, rows, row, following[0], following[1])
+            if follower is not None:
+                wants_reading = not follow(bank, slot, rows, row, follower)
             if wants_reading:
                 _take(bank, slot, progress).row = row
             if (

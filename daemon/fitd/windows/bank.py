@@ -64,7 +64,7 @@ class Tracing(NamedTuple):
     """`write` gets a reading after each row, but for those that a follower traces."""
 
     write: Callable[[Readings], None]
-    begin: Callable[[int], tuple[Follower, Floats] | None] = lambda rows: None  # and the table that it fills
+    begin: Callable[[int], Follower | None] = lambda rows: None
 
 
 class Listener(NamedTuple):
@@ -114,12 +114,12 @@ class WindowBank:
 
     def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
         tracer, reading = listener.tracer, EACH_ROW if listener.tracer else AS_DUE
-        following = tracer.begin(len(runs.rows)) if tracer else None
+        follower = tracer.begin(len(runs.rows)) if tracer else None
         rows, slots, stops, effects = runs
         self._counts.fill(0)
         while True:
             why = admit(
-                self._bank, self._progress, rows, slots, stops, effects, rows_are_messages, reading, following
+                self._bank, self._progress, rows, slots, stops, effects, rows_are_messages, reading, follower
             )
             run, row, readings, wanted, examined, *tally = self._counts.tolist()
             if readings:

@@ -53,20 +53,23 @@ class Follower(NamedTuple):
     conversion: Wides
     recursion: Recursion
     state: Records
+    trace: Floats  # a line for each row in hand
 
 
 def make_follower(layout: Layout, origin: float, basis: Wides, enough: int) -> Follower:
     conversion = np.zeros((layout.terms - 1,) * 2, np.complex128)
-    return Follower(origin, basis, enough, conversion, make_recursion(layout), np.zeros(1, _STATE))
+    return Follower(
+        origin, basis, enough, conversion, make_recursion(layout), np.zeros(1, _STATE), np.empty((0, 0))
+    )
 
 
 @spliced
-def follow(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower, trace: Floats) -> bool:
+def follow(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower) -> bool:
     """Write the trace of a row that has just been dealt with. Returns whether it could."""
     state = follower.state[0]
     if state.left > 0:
         state.left -= 1
-        if _step(bank, slot, rows, row, follower, trace) and row + 1 < len(rows):  # the last is as `result`
+        if _step(bank, slot, rows, row, follower) and row + 1 < len(rows):  # the last is as `result`
             return True
         state.left = -_PAUSE if state.left > _LONGEST - _WORTHWHILE else 0
     if state.left < 0:
@@ -96,9 +99,9 @@ def _anchor(bank: Bank, slot: int, follower: Follower) -> bool:
 
 
 @spliced
-def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower, trace: Floats) -> bool:
+def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower) -> bool:
     layout, rule, key, state = bank.layout, bank.rule, bank.store.keys[slot], follower.state[0]
-    recursion, points = follower.recursion, bank.store.points[slot]
+    recursion, trace, points = follower.recursion, follower.trace, bank.store.points[slot]
     if key.jumped or key.pane != state.pane:
         return False
     is_probe, value = False, 0.0
