@@ -37,6 +37,7 @@ class Reporter:
             model.window.amount if model.window and model.tumbling and model.is_by_time else None
         )
         self._numbers: dict[int, int] = {}  # each key's last `seq`
+        self.interrupted: dict[str, int] = {}  # on workers: the same by name, from before a shard's restart
         self._events: dict[int, list[str]] = {}  # that no result has shown yet
         self._shown_events: dict[int, list[str]] = {}  # in the key's last result
 
@@ -111,7 +112,7 @@ class Reporter:
 
     def issue(self, slot: int, result: Fields) -> Fields:
         """Number a result that is going out, and give it the key's new events."""
-        result["seq"] = self._numbers[slot] = self._numbers.get(slot, 0) + 1
+        result["seq"] = self._numbers[slot] = (self._numbers.get(slot) or self._resume(slot)) + 1
         if self._events or self._shown_events:
             self._shown_events.pop(slot, None)
             if slot in self._events:
@@ -120,9 +121,16 @@ class Reporter:
 
     def peek(self, slot: int, result: Fields) -> Fields:
         """For a result that is asked for: it has the number of the last that went out."""
-        result["seq"] = self._numbers.get(slot, 0)
+        result["seq"] = self._numbers.get(slot) or self._resume(slot)
         result["events"] = self._events.get(slot) or self._shown_events.get(slot, [])
         return self._trim(result)
+
+    def _resume(self, slot: int) -> int:
+        if not self.interrupted or (number := self.interrupted.pop(self._keys.names[slot], None)) is None:
+            return 0
+        self._numbers[slot] = number
+        self.note(slot, "gap")
+        return number
 
     def _trim(self, result: Fields) -> Fields:
         for name in self._unwanted:
@@ -135,6 +143,7 @@ class Reporter:
 
     def take_over(self, old: "Reporter", old_slots: list[int]) -> None:
         """Go on with another's numbers and events. Its keys now have the first slots, in this order."""
+        self.interrupted = old.interrupted
         for slot, old_slot in enumerate(old_slots):
             self._numbers[slot] = old._numbers.get(old_slot, 0)
             if old_slot in old._events:

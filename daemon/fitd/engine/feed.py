@@ -1,7 +1,7 @@
 """One fit of the daemon, which publishes its results and takes commands."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -43,6 +43,9 @@ class Feed:
         self.schedule = Schedule(model, limits)
         self._max_rate, self._alert = model.max_rate, model.alert
         self._troubles: dict[int, str] = {}  # by each key's last result
+        # On workers: restored keys that other parts hold too, and whether this is the copy that users see.
+        self.unclaimed: dict[str, bool] = {}
+        self.on_removed: Callable[[list[str]], None] = lambda keys: None
 
     # What a `Fitting` tells its owner
 
@@ -62,7 +65,7 @@ class Feed:
         self._reserve()
         slots = np.setdiff1d(self._warming_slots(), busy)
         slots = slots[np.argsort(self.schedule.keys["heard"][slots], kind="stable")[:wanted]]
-        self._remove(slots)
+        self.remove(slots)
         return bool(len(slots))
 
     def complain(self, topic: bytes, cause: str, refused: bool) -> None:
@@ -134,7 +137,7 @@ class Feed:
             silent, forgotten = self.schedule.sweep(now, self.fitting.paused)
             if self.model.tumbling:
                 self.fitting.close_panes(silent)
-            self._remove(forgotten)
+            self.remove(forgotten)
         if self.fitting.account.next_review <= now:
             self.fitting.account.review(now)
 
@@ -144,13 +147,14 @@ class Feed:
         is_warming[self.fitting.keys.free] = False
         return np.flatnonzero(is_warming)
 
-    def _remove(self, slots: Ints) -> None:
+    def remove(self, slots: Ints) -> None:
         if not len(slots):
             return
         if self.model.tumbling:
             self.fitting.close_panes(slots)
         for slot, result in self.fitting.current(slots):
             self._send_removal(slot, result)
+        self.on_removed([self.fitting.keys.names[slot] for slot in slots.tolist()])
         for slot in set(slots.tolist()):
             self.fitting.remove(slot)
         self.schedule.forget(slots)
@@ -193,6 +197,7 @@ class Feed:
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.fitting.restore(saved)
+        self.unclaimed = saved.get("unclaimed", {})
         self.fitting.account.note_growth()
         self.schedule.restore(len(self.fitting.keys.names), self._outside.now)
 
@@ -201,6 +206,7 @@ class Feed:
         slots = old.fitting.live_slots()
         old._reserve()
         self.restore(old.fitting.save())
+        self.unclaimed = old.unclaimed
         self.fitting.counters.update(old.fitting.counters)
         self.fitting.reporter.take_over(old.fitting.reporter, slots.tolist())
         self.schedule.take_over(old.schedule, slots)
@@ -210,7 +216,7 @@ class Feed:
     def retire(self) -> None:
         """After a reload that removed or changed the fit."""
         self._reserve()
-        self._remove(self.fitting.live_slots())
+        self.remove(self.fitting.live_slots())
         self._fall_silent()
 
     def _fall_silent(self) -> None:

@@ -18,7 +18,8 @@ def revisions(feeds: dict[str, Feed]) -> dict[str, Revision]:
 
 def capture(feed: Feed) -> dict[str, Any]:
     """Nothing in it changes as the fit goes on, so another thread may write it."""
-    return {"options": identity(feed.model), **feed.fitting.save()}
+    copies = {"unclaimed": dict(feed.unclaimed)} if feed.unclaimed else {}
+    return {"options": identity(feed.model), **feed.fitting.save(), **copies}
 
 
 def restore(engine: Engine, fits: dict[str, Any]) -> tuple[list[str], list[str]]:

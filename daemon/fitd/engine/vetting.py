@@ -66,6 +66,8 @@ def _check(fitting: Fitting, saved: dict[str, Any]) -> None:
     empty, keys = fitting.save(), saved["keys"]
     _need(all(type(saved[name]) is type(like) for name, like in empty.items()), "parts")
     _need(all(type(key) is str for key in keys) and len(set(keys)) == len(keys), "keys")
+    _need(saved.get("unclaimed", {}).keys() <= set(keys), "unclaimed keys")
+    _need(all(type(shown) is bool for shown in saved.get("unclaimed", {}).values()), "unclaimed keys")
     _check_table(saved["rows_received"], empty["rows_received"], len(keys), "counts of rows")
     _check_windows(fitting, saved["windows"], empty["windows"], len(keys))
     for derived, like in zip(saved["derived"], empty["derived"], strict=True):

@@ -27,9 +27,12 @@ class Keeper:
         self._saving = asyncio.Lock()
 
     def restore(self) -> None:
-        if not self._options.enabled:
-            return
-        self._folder.lock()
+        if self._options.enabled:
+            self._folder.lock()
+            self.recover()
+
+    def recover(self) -> None:
+        """The folder must be ours already."""
         self._folder.drop_draft()
         for file in (self._folder.newest, self._folder.previous):
             try:

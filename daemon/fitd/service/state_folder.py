@@ -14,23 +14,32 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.newest, self.previous, self.draft = (path / f"checkpoint{end}" for end in ("", ".old", ".new"))
+        self._lock: int | None = None
 
     def lock(self) -> None:
-        """For as long as the process lives."""
+        """Until `close`, or for as long as the process lives."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._lock = os.open(self.path, os.O_RDONLY)
         try:
-            fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise OSError(
                 f"another fitd keeps its state in {self.path}: stop it, or set dir under [state]"
             ) from None
         _sync(self.path.parent)
 
+    def close(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+
+    def sync(self) -> None:
+        _sync(self.path)
+
     def promote_draft(self) -> None:
         with suppress(FileNotFoundError):
             self.newest.replace(self.previous)
         self.draft.replace(self.newest)
-        _sync(self.path)
+        self.sync()
 
     def drop_draft(self) -> None:
         with suppress(OSError):

@@ -17,7 +17,7 @@ _MOST_WORKERS = 4
 class Workers:
     def __init__(self) -> None:
         self.count = max(1, min((os.cpu_count() or 1) - 1, _MOST_WORKERS))
-        self.after_job: Callable[[], None] = lambda: None
+        self.after_job: list[Callable[[], None]] = []
         self._pool: ProcessPoolExecutor | None = None
 
     def run(self, task: Callable[[], Any], finish: Callable[[Any], None]) -> None:
@@ -40,7 +40,8 @@ class Workers:
         if error:
             log.error("a slow fit's job failed", exc_info=error)
         finish(None if error else future.result())
-        self.after_job()
+        for wake in self.after_job:
+            wake()
 
     def close(self) -> None:
         if pool := self._pool:
