@@ -20,7 +20,7 @@ from pyarrow import csv
 from fitd.cluster.connection import open_cluster
 from harness import Comparison, race, run_command
 
-FILES, ROWS = 8, 600_000  # a file
+FILES, ROWS = 8, 10**6  # a file
 
 
 def write(folder, rng):
@@ -39,7 +39,8 @@ def write(folder, rng):
 
 def fit_on(client, arguments):
     key, cert = client.security.tls_client_key, client.security.tls_client_cert
-    with dask.config.set({"distributed.comm.tls": {"ca-file": cert, "client": {"key": key, "cert": cert}}}):
+    keys = {"ca-file": cert, "client.key": key, "client.cert": cert}
+    with dask.config.set({f"distributed.comm.tls.{name}": text for name, text in keys.items()}):
         return run_command("fit", *arguments, "--scheduler", client.scheduler.address)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from distributed import Client, Security, WorkerPlugin
+from distributed import Client, LocalCluster, Security, WorkerPlugin
 
 from fitd.cluster.connection import open_cluster
 from fitd.files import ReadOptions, open_table
@@ -152,7 +152,7 @@ def test_one_large_file_is_cut_into_slices(same):
     table = pd.DataFrame({"x": x, "y": np.where(x == 60_000, np.nan, x % 7 + 0.5), "remark": "." * 90})
     table.to_parquet("a.parquet", row_group_size=20_000)
     assert "row 60,001 of a.csv" in same("a.csv --x x --y y --json", "merging 2 parts", a=table).err
-    same("a.parquet --x x --y y --json", "merging 4 parts")
+    same("a.parquet --x x --y y --json", "merging 2 parts")
     with Path("a.csv").open("a") as file:
         file.write(f"{table.x.sum()},{table.y.sum()},\n")
     assert "totals at the end, from line 70002" in same("a.csv --x x --y y --json", "merging").err
@@ -259,9 +259,10 @@ def test_a_file_that_workers_lack_is_named(shared, monkeypatch):
     assert "unmounted/a.csv: workers must see the files at the same paths" in found.err
 
 
-def test_too_many_keys_give_no_partial_answer(shared):
+@pytest.mark.parametrize("flags", ["", "--by rig --window 5"])
+def test_too_many_keys_give_no_partial_answer(shared, flags):
     Path("fits.toml").write_text('[fit.a]\nmodel = "polynomial"\ny = "y"\n[limits]\nmax_keys = 1\n')
-    found = shared(f"{TOPICS} --config fits.toml", **archive())
+    found = shared(f"{TOPICS} --config fits.toml {flags}", **archive())
     assert (found.code, found.out, "more keys than max_keys" in found.err) == (1, "", True)
 
 
@@ -273,6 +274,29 @@ def test_what_cannot_work_is_refused(fit, monkeypatch):
         assert "can't reach the Dask scheduler" in fit(f"a.csv --y y --scheduler {address}", **archive()).err
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "fitd[cluster]" in fit("a.csv --y y --workers 2").err
+
+
+def test_a_cluster_with_no_workers_is_refused(fit):
+    where = {
+        "host": "127.0.0.1",
+        "protocol": "tcp://",
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=0, dashboard_address=None, **where) as cluster:
+        assert (
+            "has no workers" in fit(f"a.csv --y y --scheduler {cluster.scheduler_address}", **archive()).err
+        )
+
+
+@pytest.mark.parametrize("theirs", ["no fitd", "fitd 9"])
+def test_workers_need_the_same_fitd(shared, monkeypatch, theirs):
+    def version(name, here=os.getpid()):  # noqa: B008
+        if os.getpid() != here and theirs == "no fitd":
+            raise ModuleNotFoundError(name)
+        return "1" if os.getpid() == here else "9"
+
+    monkeypatch.setattr("fitd.cluster.connection.version", version)
+    assert f"has {theirs}: install fitd 1 there" in shared("a.csv --y y", **archive()).err
 
 
 def test_only_holders_of_its_keys_can_use_a_local_cluster(client):

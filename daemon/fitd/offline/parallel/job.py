@@ -58,6 +58,14 @@ class Findings(NamedTuple):
             feed.clock = self.clock
 
 
+def too_many_keys(feed: FileFeed) -> ValueError:
+    """Which keys one pass would have refused, no worker can tell."""
+    return ValueError(
+        f"the fit {feed.name!r} has more keys than max_keys or max_memory allows: "
+        "raise that under [limits] in a --config"
+    )
+
+
 def check_in_reach(file: File, size: int) -> None:
     """On a worker. The size is the one that the command saw."""
     if not file.path.is_file():

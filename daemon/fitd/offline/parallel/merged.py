@@ -15,7 +15,8 @@ from fitd.offline.parallel.summaries import Merger, Part, summarise
 from fitd.offline.parallel.tasks import result_of, submit
 from fitd.offline.run import Progress
 
-_PARTS_A_WORKER = 4  # at least, if the files can be cut, so that workers end at about the same time
+_PARTS_A_WORKER = 4  # of a large archive, so that workers end at about the same time
+_WORTH_A_PART = 2**27  # bytes, beside which opening a file costs little
 _AHEAD = 16  # parts a worker that are asked for and not yet merged
 
 
@@ -23,10 +24,11 @@ class MergedFits:
     def __init__(self, client: Client, job: Job, files: list[File], workers: int) -> None:
         self._client, self._job, self._files, self._workers = client, job, files, workers
         self._size = sum(file.size for file in files)
+        self._parts = workers * min(max(self._size // (workers * _WORTH_A_PART), 1), _PARTS_A_WORKER)
         self.slices = [self._count_slices(file) for file in files]
 
     def _count_slices(self, file: File) -> int:
-        wanted = round(file.size * _PARTS_A_WORKER * self._workers / max(self._size, 1))
+        wanted = round(file.size * self._parts / max(self._size, 1))
         return min(wanted, file.open().most_slices) if wanted > 1 and self._workers > 1 else 1
 
     def merge(self, feeds: list[FileFeed], book: Book | None, progress: Progress) -> list[tuple[int, str]]:

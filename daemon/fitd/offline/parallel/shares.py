@@ -10,7 +10,7 @@ import numpy as np
 from fitd.numerics.compiler import Ints
 from fitd.offline.feed import FileFeed
 from fitd.offline.files import File
-from fitd.offline.parallel.job import Findings, Job, check_in_reach
+from fitd.offline.parallel.job import Findings, Job, check_in_reach, too_many_keys
 from fitd.offline.parallel.spools import Spool, open_spool
 from fitd.offline.parallel.ways import Share
 from fitd_client import Result
@@ -96,6 +96,8 @@ class _Sharer:
         pickle.dump(Shown(turn, feed.name, dict(result)), self._target)
 
     def _sum_up(self, feed: FileFeed) -> Fitted:
+        if feed.lacked_room and feed.fitting.counters["refused_keys"]:
+            raise too_many_keys(feed)
         counters, keys = feed.fitting.counters, range(len(feed.fitting.keys.names))
         del counters["ignored"]
         if self._share.number:  # each share has refused the same

@@ -15,7 +15,7 @@ from fitd.numerics.readings import PROBE
 from fitd.numerics.summary import make_block
 from fitd.offline.feed import FileFeed
 from fitd.offline.files import File
-from fitd.offline.parallel.job import Book, Findings, Job, check_in_reach
+from fitd.offline.parallel.job import Book, Findings, Job, check_in_reach, too_many_keys
 from fitd.windows.bank import Runs, WindowBank
 
 # A row with no usable time is stamped with a count of rows, and a part can't know how many came before it.
@@ -106,10 +106,7 @@ class Merger:
         feed, findings, windows = self._feed, summary.findings, self._feed.fitting.windows
         slots = np.array([feed.fitting.keys.slot_for(name) for name in findings.keys], np.int64)
         if summary.lacked_room or (slots < 0).any():
-            raise ValueError(
-                f"the fit {feed.name!r} has more keys than max_keys or max_memory allows: "
-                "raise that under [limits] in a --config"
-            )
+            raise too_many_keys(feed)
         windows.reserve(len(feed.fitting.keys.names))
         retime = partial(_retimed, self._rows, summary.lacks_time)
         sums, points, store = summary.sums.copy(), summary.points.copy(), windows.store
