@@ -252,6 +252,14 @@ def test_an_unreadable_file_is_named_and_nothing_is_printed(shared, client, flag
     )
 
 
+def test_a_damaged_page_of_parquet_is_named(shared):
+    pd.DataFrame({"x": np.arange(999.0), "y": 1.0}).to_parquet("a.parquet")
+    with Path("a.parquet").open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 50)
+    found = shared("a.parquet --x x --y y")
+    assert (found.code, found.out, "fitd: a.parquet: " in found.err) == (1, "", True)
+
+
 def test_a_file_that_workers_lack_is_named(shared, monkeypatch):
     monkeypatch.setattr(Path, "absolute", lambda path: Path.cwd() / "unmounted" / path)
     found = shared("a.csv --y y", **archive())

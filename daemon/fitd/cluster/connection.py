@@ -12,8 +12,14 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _LOOPBACK = "127.0.0.1"  # given a host, Dask doesn't look for one by way of a public address
+_GRACE = 0.5  # seconds
 _LOCAL_SETTINGS = {
     "distributed.worker.daemon": False,  # a daemonic process may have no children
+    # Ctrl-C reaches the whole process group, but it is the command that stops its workers.
+    # They collect garbage as seldom as the command does.
+    "distributed.worker.preload": [
+        "import gc, signal; signal.signal(signal.SIGINT, signal.SIG_IGN); gc.set_threshold(50_000)"
+    ],
     "distributed.worker.profile.enabled": False,
     # Dask always listens for HTTP, which has no authentication. With no routes it serves an empty site map.
     "distributed.scheduler.http.routes": [],
@@ -54,7 +60,12 @@ def _local(workers: int) -> Iterator["Client"]:
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        yield client
+        try:
+            yield client
+        except BaseException:
+            for nanny in cluster.workers.values():  # else each waits 4 s for a task that nobody wants
+                cluster.sync(nanny.close, timeout=_GRACE)
+            raise
 
 
 @contextmanager

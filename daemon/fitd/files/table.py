@@ -194,6 +194,10 @@ class Table:
             yield
         except ValueError as error:
             raise ValueError(f"{self.label}: {error}") from None
+        except OSError as error:  # Arrow's word for a damaged page names no file
+            raise (
+                OSError(f"{self.label}: {error.strerror or error}") if error.filename is None else error
+            ) from None
 
 
 def open_table(path: Path, options: ReadOptions, label: str = "") -> Table:
