@@ -41,6 +41,8 @@ def wait_until_ended(processes):
 class LiveDaemon:
     """One input, `test`, that binds `endpoint("in")`: a PULL socket unless `source` says otherwise."""
 
+    flags = ()
+
     def __init__(self, fits, source=None, sections=None):
         self._scratch = TemporaryDirectory(prefix="fitd-")  # pytest's folders are too long for a socket path
         self.folder = Path(self._scratch.name)
@@ -69,7 +71,8 @@ class LiveDaemon:
     def start(self):
         self.config.write_text(toml(self.sections))
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen([sys.executable, "-m", "fitd", "run", self.config], stderr=log)
+            command = [sys.executable, "-m", "fitd", "run", self.config, *self.flags]
+            self.process = subprocess.Popen(command, stderr=log)
         self.control, self.input = self.connect(zmq.REQ, "control"), None
         self.sent = self.counters()["messages"]
         return self

@@ -75,6 +75,9 @@ def _blocks(status: Section) -> Iterator[tuple[str, str, list[str]]]:
         yield "bold", f"input {name}", _input_lines(source)
     for name, fit in status["fits"].items():
         yield "bold", f"fit {name}", _fit_lines(fit)
+    for shard in status.get("shards", ()):
+        place = f"{shard['state']}, pid {shard['pid']} on {shard['host']}"
+        yield "bold", f"shard {shard['shard']}", [place, *shard["parts"].values()]
     yield "", "", []
     # Last, so that it stays on the screen however many fits there are.
     if problems := list(_problems(status)):
@@ -113,6 +116,11 @@ def _problems(status: Section) -> Iterator[str]:
         yield f"output: a subscriber fell behind and missed results, {counted(stalls, 'time')}"
     if status["checkpoint_complaint"]:
         yield f"checkpoint: {status['checkpoint_complaint']}"
+    for shard in status.get("shards", ()):
+        if shard["state"] != "up":
+            yield f"shard {shard['shard']} is {shard['state']}; its figures are the last that it gave"
+    if (gaps := status.get("gaps")) and gaps["count"]:
+        yield f"{counted(gaps['count'], 'shard restart')} may have lost up to {duration(gaps['seconds'])} of samples"
     for name, source in status["inputs"].items():
         yield from (f"input {name}: {problem}" for problem in (*_silence(source), *_faults(source)))
     for name, fit in status["fits"].items():

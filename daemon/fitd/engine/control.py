@@ -1,6 +1,6 @@
 """The control operations that concern fits."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class SamplesRequest(Choice):
 
 def _chosen(engine: Engine, choice: Choice) -> Iterator[tuple[Feed, Ints]]:
     if choice.fit is not None and choice.fit not in engine.feeds:
-        raise ValueError(f"there is no fit {brief(choice.fit)}; {suggest(choice.fit[:100], engine.feeds)}")
+        raise no_such_fit(choice.fit, engine.feeds)
     for feed in engine.feeds.values() if choice.fit is None else [engine.feeds[choice.fit]]:
         if choice.key is None:
             yield feed, feed.fitting.live_slots()
@@ -48,21 +48,35 @@ def _chosen(engine: Engine, choice: Choice) -> Iterator[tuple[Feed, Ints]]:
 def _existing(engine: Engine, choice: Choice) -> list[tuple[Feed, Ints]]:
     chosen = list(_chosen(engine, choice))
     if not chosen:
-        known = _some_keys(list(_chosen(engine, Choice(fit=choice.fit))))
-        raise ValueError(f"there is no key {brief(choice.key)}; {known}")
+        raise no_such_key(choice.key, _first_keys(list(_chosen(engine, Choice(fit=choice.fit)))))
     return chosen
 
 
 def _only(engine: Engine, choice: Choice, purpose: str) -> tuple[Feed, Ints]:
     chosen = [(feed, slots) for feed, slots in _existing(engine, choice) if len(slots)]
     if (count := sum(len(slots) for _, slots in chosen)) != 1:
-        raise ValueError(f"name one fit and key to {purpose}, of {count}; {_some_keys(chosen)}")
+        raise not_one_key(purpose, count, _first_keys(chosen))
     return chosen[0]
 
 
-def _some_keys(chosen: list[tuple[Feed, Ints]]) -> str:
-    keys = [brief(feed.fitting.keys.names[slot]) for feed, slots in chosen for slot in slots[:8]]
-    return f"the keys include {', '.join(keys[:8])}" if keys else "there are no keys yet"
+def _first_keys(chosen: list[tuple[Feed, Ints]]) -> list[str]:
+    return [feed.fitting.keys.names[slot] for feed, slots in chosen for slot in slots[:8]]
+
+
+def no_such_fit(fit: str, fits: Iterable[str]) -> ValueError:
+    return ValueError(f"there is no fit {brief(fit)}; {suggest(fit[:100], fits)}")
+
+
+def no_such_key(key: str | None, keys: list[str]) -> ValueError:
+    return ValueError(f"there is no key {brief(key)}; {_some_of(keys)}")
+
+
+def not_one_key(purpose: str, count: int, keys: list[str]) -> ValueError:
+    return ValueError(f"name one fit and key to {purpose}, of {count}; {_some_of(keys)}")
+
+
+def _some_of(keys: list[str]) -> str:
+    return f"the keys include {', '.join(map(brief, keys[:8]))}" if keys else "there are no keys yet"
 
 
 async def _get(engine: Engine, request: Reply) -> Reply:

@@ -84,9 +84,13 @@ class Engine:
     def status(self) -> dict[str, Any]:
         inputs = {name: each.status() for name, each in self.sources.items()}
         fits = {name: each.status() for name, each in self.feeds.items()}
-        counters = {name: sum(fit["counters"][name] for fit in fits.values()) for name in feed.COUNTERS}
-        # A message that several fits refuse is one bad message, so the inputs have the last word.
-        counters |= {
-            name: sum(each["counters"][name] for each in inputs.values()) for name in source.COUNTERS
-        }
-        return {"run": self.run, "counters": counters, "inputs": inputs, "fits": fits}
+        return {"run": self.run, "counters": total_counters(inputs, fits), "inputs": inputs, "fits": fits}
+
+
+def total_counters(inputs: dict[str, Any], fits: dict[str, Any]) -> dict[str, int]:
+    """A message that several fits refuse is one bad message, so the inputs have the last word."""
+    return {
+        name: sum(section["counters"][name] for section in sections.values())
+        for sections, names in ((fits, feed.COUNTERS), (inputs, source.COUNTERS))
+        for name in names
+    }

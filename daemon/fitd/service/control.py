@@ -34,16 +34,19 @@ class ControlServer:
             await asyncio.sleep(0)  # a receive that is ready doesn't yield
 
     async def _reply(self, frames: list[bytes]) -> None:
-        try:
-            reply = msgpack.packb(
-                {"ok": True, **await self._answer(_decode(frames[-1]))}, default=np.ndarray.tolist
-            )
-        except (ValueError, OSError) as error:
-            reply = msgpack.packb({"ok": False, "error": str(error)})
-        except Exception as error:
-            log.exception("a fault in fitd failed a request; please report it")
-            reply = msgpack.packb({"ok": False, "error": f"a fault in fitd: {error!r}"})
+        reply = await packed_reply(lambda: self._answer(_decode(frames[-1])))
         await self._socket.send_multipart([*frames[:-1], reply])
+
+
+async def packed_reply(answer: Callable[[], Awaitable[Reply]]) -> bytes:
+    try:
+        reply: bytes = msgpack.packb({"ok": True, **await answer()}, default=np.ndarray.tolist)
+    except (ValueError, OSError) as error:
+        reply = msgpack.packb({"ok": False, "error": str(error)})
+    except Exception as error:
+        log.exception("a fault in fitd failed a request; please report it")
+        reply = msgpack.packb({"ok": False, "error": f"a fault in fitd: {error!r}"})
+    return reply
 
 
 @contextmanager

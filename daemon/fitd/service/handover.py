@@ -1,6 +1,6 @@
 """Hand every key's state over when the work is split anew: among parts, or between them and one process."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from fitd.service.part_folders import PartFolders, Place, keeping_state_in
 from fitd.service.state_folder import StateFolder
 
 
-class Heir(NamedTuple):
+class _Heir(NamedTuple):
     folder: Path
     places: Collection[Place]
     fits: Collection[str]
@@ -34,11 +34,29 @@ def gather_parts(config: Config) -> None:
         with closing(StateFolder(config.state_folder)) as folder:
             folder.lock()
             if (folders := PartFolders(config)).ledger.parts:
-                hand_over(config, folders, [Heir(folder.path, [], config.fits)], folders.next_epoch())
+                _hand_over(config, folders, [_Heir(folder.path, [], config.fits)], folders.next_epoch())
                 folders.adopt({})
 
 
-def hand_over(config: Config, folders: PartFolders, heirs: list[Heir], epoch: int) -> None:
+def resettle(
+    config: Config, folders: PartFolders, parts: Mapping[str, tuple[list[Place], Collection[str]]]
+) -> None:
+    """Have these parts, each with its places and fits, hold the state. The state folder must be ours."""
+    if not config.state.enabled:
+        return
+    plain = StateFolder(config.state_folder)
+    if parts.keys() != folders.ledger.parts.keys():
+        if folders.ledger.parts or plain.newest.exists() or plain.previous.exists():
+            old, new = folders.next_epoch(), folders.next_epoch()
+            _hand_over(
+                config, folders, [_Heir(folders.path(n, new), *part) for n, part in parts.items()], old
+            )
+        folders.adopt({name: places for name, (places, _) in parts.items()})
+    for outdated in (plain.previous, plain.newest):
+        outdated.unlink(missing_ok=True)
+
+
+def _hand_over(config: Config, folders: PartFolders, heirs: list[_Heir], epoch: int) -> None:
     """Write each heir's checkpoint. The old parts move to `epoch`, where no old copy can reach them."""
     estates = [
         _read(config, folders.open(name, epoch), places) for name, places in folders.ledger.parts.items()
@@ -63,11 +81,11 @@ def _read(config: Config, folder: Path, places: list[Place]) -> _Estate:
     return _Estate(places, {name: capture(feed) for name, feed in engine.feeds.items()})
 
 
-def _divide(fit: str, estates: list[_Estate], heirs: list[Heir]) -> Iterator[tuple[Heir, Saved]]:
+def _divide(fit: str, estates: list[_Estate], heirs: list[_Heir]) -> Iterator[tuple[_Heir, Saved]]:
     """A key goes where its samples came from. If that may be any of several heirs, each gets a copy."""
     states = [estate.fits[fit] for estate in estates]
     best, shares = _best_holders(fit, states), []
-    homes: dict[str, list[Heir]] = {}
+    homes: dict[str, list[_Heir]] = {}
     for i, (estate, saved) in enumerate(zip(estates, states, strict=True)):
         near = [heir for heir in heirs if not set(heir.places).isdisjoint(estate.places)] or heirs
         keys = [key for key in saved["keys"] if best[key] == i]

@@ -45,6 +45,11 @@ class _Collector:
         yield GaugeMetricFamily("fitd_checkpoint_failing", "1 if checkpoints have a complaint", failing)
         if (age := status["checkpoint_age"]) is not None:
             yield GaugeMetricFamily("fitd_checkpoint_age_seconds", "Time since the last checkpoint", age)
+        if gaps := status.get("gaps"):
+            down = sum(shard["state"] != "up" for shard in status["shards"])
+            yield GaugeMetricFamily("fitd_shards_down", "Shards that are down or silent", down)
+            yield CounterMetricFamily("fitd_gaps", "Restarts of shards", gaps["count"])
+            yield CounterMetricFamily("fitd_gap_seconds", "The most time that they lost", gaps["seconds"])
 
 
 def _families(part: str, sections: dict[str, Status], gauges: list[tuple[str, str, str]]) -> Iterator[Metric]:

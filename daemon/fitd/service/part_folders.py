@@ -79,8 +79,8 @@ class PartFolders:
 
     def adopt(self, parts: dict[str, list[Place]]) -> None:
         """From now on, these hold the state."""
-        for part in parts:
-            StateFolder(self._root / part).sync()
+        for folder in self._root.glob("*/"):
+            StateFolder(folder).sync()
         self.ledger.parts = parts
         self.save_ledger()
         for folder in self._root.glob("*/"):
