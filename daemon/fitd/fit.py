@@ -16,12 +16,13 @@ from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Fields
 from fitd.numerics.compiler import Ints
+from fitd.numerics.readings import Trace
 from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
 from fitd.samples.times import PER_SECOND
 from fitd.samples.timing import MAX_PLAIN_SECONDS
-from fitd.tracing import Trace, Tracer
+from fitd.tracing import Tracer
 from fitd.windows.bank import Tracing
 from fitd_client import Result
 

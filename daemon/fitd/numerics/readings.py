@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fitd.numerics.compiler import Floats, Records, Wides
+from fitd.numerics.compiler import Floats, Ints, Records, Wides
 
 NEWEST, PROBE = range(2)  # in `points`: the newest sample, and the newest row with a complete x
-TRACED_OK, TRACED_VALUE, TRACED_T, TRACED_N, TRACED_COEF = range(5)  # the columns of a trace
 
 MARK = np.dtype(
     [
@@ -37,3 +37,23 @@ class Readings(NamedTuple):
 
     def first(self, count: int) -> "Readings":
         return Readings(self.marks[:count], self.sums[:count], self.points[:count], self.holds[:count])
+
+
+class Trace(NamedTuple):
+    """The fit after each row. Numbers are NaN while it is warming up, and a skipped row repeats the last."""
+
+    coef: Floats  # n × k; for a line (angle, d), in space (azimuth, elevation); for a plane (normal, d)
+    value: Floats
+    t: Floats
+    n: Ints
+    ok: NDArray[np.bool_]
+
+
+def make_trace(rows: int, coefficients: int) -> Trace:
+    return Trace(
+        np.empty((rows, coefficients)),
+        np.empty(rows),
+        np.empty(rows),
+        np.empty(rows, np.int64),
+        np.empty(rows, np.bool_),
+    )

@@ -178,6 +178,9 @@ def _make_room(bank: Bank, slot: int, coming: int) -> int:
     spare = max(8, min(coming, BLOCK, bank.rule.max_rows))
     enough = min(spare // 2, LEAST_SPARE) if bank.rule.keeps_rows else spare // 2
     if capacity - live < max(enough, live // 12):
+        if coming > BLOCK and bank.rule.kind == SLIDING and bank.rule.clock == SAMPLES:
+            staying = min(coming, int(min(bank.rule.span.real, bank.rule.max_rows)) - live)
+            spare = max(spare, staying + min(coming - staying, staying // 2))  # in one move, and not several
         offset, capacity = store.used[0], live + max(spare, live // 2)
         if offset + capacity > len(store.rows):
             return int(capacity)

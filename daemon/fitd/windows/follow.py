@@ -13,7 +13,7 @@ from fitd.numerics.conversion import make_conversion
 from fitd.numerics.elimination import own_squares
 from fitd.numerics.holding import THROUGH_ORIGIN, solve_holding
 from fitd.numerics.layout import COUNT, EPOCH, TIME, WEIGHT, Layout, first_column
-from fitd.numerics.readings import NEWEST, PROBE, TRACED_COEF, TRACED_N, TRACED_OK, TRACED_T, TRACED_VALUE
+from fitd.numerics.readings import NEWEST, PROBE, Trace, make_trace
 from fitd.numerics.recursion import (
     COEF,
     MOST_GROWTH,
@@ -53,13 +53,13 @@ class Follower(NamedTuple):
     conversion: Wides
     recursion: Recursion
     state: Records
-    trace: Floats  # a line for each row in hand
+    trace: Trace  # of the rows in hand
 
 
 def make_follower(layout: Layout, origin: float, basis: Wides, enough: int) -> Follower:
     conversion = np.zeros((layout.terms - 1,) * 2, np.complex128)
     return Follower(
-        origin, basis, enough, conversion, make_recursion(layout), np.zeros(1, _STATE), np.empty((0, 0))
+        origin, basis, enough, conversion, make_recursion(layout), np.zeros(1, _STATE), make_trace(0, 0)
     )
 
 
@@ -126,14 +126,18 @@ def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower) -> 
         return False
     first = int(rule.form == THROUGH_ORIGIN)
     for j in range(first, layout.terms - 1):
-        trace[row, TRACED_COEF + j - first] = recursion.vectors[COEF, j]
+        trace.coef[row, j - first] = recursion.vectors[COEF, j]
     if math.isnan(follower.origin) and layout.degree:
         step = sub(first_column(layout, points[NEWEST]), state.origin).real
         if step * step > state.reach:
             return False
-        for lowest in range(TRACED_COEF, TRACED_COEF + layout.degree):
-            for j in range(TRACED_COEF + layout.degree - 1, lowest - 1, -1):
-                trace[row, j] += step * trace[row, j + 1]
-    trace[row, TRACED_OK], trace[row, TRACED_VALUE] = 1.0, value
-    trace[row, TRACED_T], trace[row, TRACED_N] = points[NEWEST, TIME], state.count
+        for lowest in range(layout.degree):
+            for j in range(layout.degree - 1, lowest - 1, -1):
+                trace.coef[row, j] += step * trace.coef[row, j + 1]
+    trace.value[row], trace.t[row], trace.n[row], trace.ok[row] = (
+        value,
+        points[NEWEST, TIME],
+        state.count,
+        True,
+    )
     return True
