@@ -184,13 +184,12 @@ def holds_good(layout: Layout, recursion: Recursion) -> bool:
                 distance + offset * offset,
             )
         store(vectors, COEF, lane, total + load(vectors, ANCHOR, lane))
-    tally.farthest, size = max(tally.farthest, distance), 0.0
-    for j in range(k):
-        size += (vectors[COEF, j] * vectors[LENGTH, j]) ** 2
+    if not distance <= tally.farthest:  # a NaN too
+        tally.farthest = distance
     # Rounding is relative to the farthest that δ has been, so that must not dwarf y or the terms.
-    y_squares = tally.y_squares * k / tally.information
-    return bool(
-        size < math.inf
-        and tally.farthest <= _MOST_LOSS * y_squares
-        and tally.farthest * tally.amplification <= _MOST_LOSS * max(size, y_squares)
-    )
+    loss, size = tally.farthest * tally.information / (_MOST_LOSS * k), tally.y_squares
+    if not loss <= size:
+        return False
+    for j in range(k if loss * tally.amplification > size else 0):
+        size += (vectors[COEF, j] * vectors[LENGTH, j]) ** 2 * tally.information / k
+    return bool(loss * tally.amplification <= size < math.inf)

@@ -219,9 +219,9 @@ def _append(bank: Bank, slot: int, rows: Floats, first: int, count: int, is_newe
         for row in range(first, first + count):
             rows[row, -1] = key.messages
     copy_rows(rows, first, store.rows, key.stop, count)
-    if is_newest:
-        copy_row(rows, first + count - 1, store.points[slot], NEWEST)
-        copy_row(rows, first + count - 1, store.points[slot], PROBE)
+    last, points = rows[first + count - 1], store.points[slot]
+    for column in range(len(last) if is_newest else 0):
+        points[NEWEST, column] = points[PROBE, column] = last[column]
     if key.disordered or not is_newest:
         key.disordered += count
     key.stop += count

@@ -28,7 +28,7 @@ from fitd.windows.rule import FADING, SECONDS, SLIDING
 from fitd.windows.store import Bank
 from fitd.windows.sums import newest_clock, newest_scale, newest_time, settle, summarise, time_of
 
-_LONGEST = 4096  # rows from one anchor, as rounding adds up
+_LONGEST = 8192  # rows from one anchor, as rounding adds up
 _WORTHWHILE = 4  # rows that repay an anchor
 _PAUSE = 16  # rows before the next try, after one that did not
 
