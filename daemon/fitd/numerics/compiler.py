@@ -66,12 +66,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     compiled = numba.njit(**_FLAGS)(function)
     if CACHE_FOLDER:
-        # The setting is process-wide, and the program around us may have kernels of its own.
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
-        try:
-            compiled._cache = KernelCache(function)
-        finally:
-            numba.config.CACHE_DIR = theirs
+        compiled._cache = KernelCache(function, CACHE_FOLDER)
     return cast(Function, compiled)
 
 

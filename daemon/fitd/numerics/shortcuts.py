@@ -6,6 +6,7 @@ These rest on numba's internals, which is why its version is capped. tests/test_
 import pickle
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,8 +15,20 @@ from numba.core import caching, codegen, compiler
 
 
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """Looks for its files only when the kernel is first called, as most never are."""
+
+    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
+        self._unopened, self._cache_path = [function], str(folder)
+
     def load_overload(self, sig: object, target_context: object) -> object:
         """numba's own first imports all of its compiler, for 0.15 s. Code that never allocates needs none of it."""
+        if self._unopened:
+            # The setting is process-wide, and the program around us may have kernels of its own.
+            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._cache_path
+            try:
+                super().__init__(self._unopened.pop())
+            finally:
+                numba.config.CACHE_DIR = theirs
         try:
             return self._load_overload(sig, target_context)
         except (EOFError, pickle.UnpicklingError):  # cut short, by a power cut or a full disk

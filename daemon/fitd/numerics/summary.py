@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitd.numerics.compiler import Floats, Wides, inner, spliced
+from fitd.numerics.extremes import age_extremes, clear_extremes, find_extremes, offer_extreme
 from fitd.numerics.lanes import LANES, aligned_zeros, load, spread, store
 from fitd.numerics.layout import (
     CENTER,
@@ -38,8 +39,6 @@ from fitd.numerics.wide import (
 )
 
 BLOCK = 256  # rows that are summed in one go
-_EXTREMES_LAST = 8  # half-lives: an extreme point is forgotten after one to two of these spans
-_SPAN_EDGE = 1 - 1e-12  # a row at the very start of a span is in it, however its f was rounded
 
 
 class Block(NamedTuple):
@@ -104,7 +103,7 @@ def _gather(layout: Layout, columns: int, summary: Wides, rows: Floats, padded: 
     high, weights, count = block.high, 2 * layout.terms, len(rows)
     if summary[COUNT].real == 0:
         summary[EARLIEST] = math.inf
-        _clear_extremes(summary, layout.extremes, layout.gram)
+        clear_extremes(summary, layout.extremes, layout.gram)
     faded = faded_squared = faded_cubed = log_weight = 0.0
     earliest = summary[EARLIEST].real
     for i in range(count):
@@ -128,52 +127,13 @@ def _gather(layout: Layout, columns: int, summary: Wides, rows: Floats, padded: 
         for i in range(count, padded):
             target[i] = source[0]
         if column < layout.spanned:
-            _find_extremes(layout, summary, rows[: count if column < columns else 1], column, block.fade)
+            find_extremes(layout, summary, rows[: count if column < columns else 1], column, block.fade)
     summary[COUNT] += count
     summary[EARLIEST] = earliest
     summary[FADED] = add(summary[FADED], complex(faded))
     summary[FADED_SQUARED] = add(summary[FADED_SQUARED], complex(faded_squared))
     summary[FADED_CUBED] = add(summary[FADED_CUBED], complex(faded_cubed))
     summary[LOG_WEIGHT] = add(summary[LOG_WEIGHT], complex(log_weight))
-
-
-@inner
-def _find_extremes(layout: Layout, summary: Wides, rows: Floats, column: int, fades: Floats) -> None:
-    """Under fading a row belongs to the span of its own age, however long it waited to be summed."""
-    faintest, strongest = 0.0, math.inf
-    if layout.fading:
-        faintest = _SPAN_EDGE * math.exp2(-(summary[EPOCH].real % _EXTREMES_LAST))
-    for span in range(1 + layout.fading):
-        least = greatest = -1
-        low_value, high_value = math.inf, -math.inf
-        for i in range(len(rows)):
-            if faintest <= fades[i] < strongest:
-                value = rows[i, layout.first_column + column]
-                if value < low_value:
-                    low_value, least = value, i
-                if value > high_value:
-                    high_value, greatest = value, i
-        if least >= 0:
-            which = 2 * (span * layout.spanned + column)
-            _offer_extreme(layout, summary, which, rows[least, layout.first_column :])
-            _offer_extreme(layout, summary, which + 1, rows[greatest, layout.first_column :])
-        faintest, strongest = faintest / 2.0**_EXTREMES_LAST, faintest
-
-
-@inner
-def _clear_extremes(summary: Wides, start: int, stop: int) -> None:
-    for i in range(start, stop):
-        summary[i] = math.nan
-
-
-@inner
-def _offer_extreme(layout: Layout, summary: Wides, which: int, point: Floats | Wides) -> None:
-    """Extreme 2c is the point that is least in column c, and 2c + 1 the greatest. The older span's follow."""
-    place, column = layout.extremes + which * layout.spanned, which // 2 % layout.spanned
-    excess = (point[column].real - summary[place + column].real) * (1 if which % 2 else -1)
-    if not excess <= 0:
-        for i in range(layout.spanned):
-            summary[place + i] = point[i]
 
 
 @inner
@@ -289,7 +249,7 @@ def merge(layout: Layout, summary: Wides, other: Wides, block: Block) -> None:
         summary[i] = add(summary[i], moved[i])
     summary[EARLIEST] = min(summary[EARLIEST].real, moved[EARLIEST].real)
     for which in range(2 * layout.spanned):
-        _offer_extreme(layout, summary, which, moved[layout.extremes + which * layout.spanned :])
+        offer_extreme(layout, summary, which, moved[layout.extremes + which * layout.spanned :])
 
 
 @inner
@@ -307,9 +267,4 @@ def fade(layout: Layout, summary: Wides, epoch: float) -> None:
     for i in range(layout.gram, layout.gram + layout.entries):
         summary[i] = scaled(summary[i], factor)
         summary[i + layout.entries] = scaled(summary[i + layout.entries], factor * factor)
-    spans = epoch // _EXTREMES_LAST - before // _EXTREMES_LAST
-    if spans > 0:
-        older = (layout.extremes + layout.gram) // 2
-        for i in range(older - layout.extremes):
-            summary[older + i] = summary[layout.extremes + i]
-        _clear_extremes(summary, layout.extremes, older if spans == 1 else layout.gram)
+    age_extremes(layout, summary, before)

@@ -23,6 +23,7 @@ from fitd.numerics.recursion import (
     set_anchor,
     take_row,
 )
+from fitd.numerics.summary import BLOCK
 from fitd.numerics.wide import sub
 from fitd.windows.rule import FADING, SECONDS, SLIDING
 from fitd.windows.store import Bank
@@ -39,6 +40,7 @@ _STATE = np.dtype(
         ("count", np.int64),
         ("pane", np.float64),
         ("fade", np.float64),  # f of the anchor's newest row
+        ("growth", np.float64),  # of f since then, at the last whole BLOCK of samples
         ("reach", np.float64),  # the square of the longest move of the origin that float64 can take
         ("clock", np.complex128),  # of that row
         ("origin", np.complex128),
@@ -91,7 +93,7 @@ def _anchor(bank: Bank, slot: int, follower: Follower) -> bool:
     state.fade, state.clock, state.origin = 1 / scale, newest_clock(bank, slot), follower.origin
     if math.isnan(follower.origin):
         state.origin = first_column(layout, bank.store.points[slot, NEWEST])
-    state.reach = 4 * own_squares(layout, summary, 1) / summary[layout.gram].real
+    state.growth, state.reach = 1.0, 4 * own_squares(layout, summary, 1) / summary[layout.gram].real
     make_conversion(layout, summary, state.origin, follower.basis, follower.conversion)
     return set_anchor(
         layout, summary, bank.system, state.origin.real, follower.conversion, follower.recursion
@@ -114,8 +116,13 @@ def _step(bank: Bank, slot: int, rows: Floats, row: int, follower: Follower) -> 
                 take_row(layout, recursion, bank.store.rows, leaving, -bank.store.rows[leaving, WEIGHT])
             state.count = key.stop - key.start
         elif rule.kind == FADING:
-            clock = time_of(rows, row) if rule.clock == SECONDS else complex(key.accepted)
-            growth = math.exp2(sub(clock, state.clock).real / rule.span.real)
+            age = key.accepted - int(state.clock.real)
+            if rule.clock == SECONDS:
+                growth = math.exp2(sub(time_of(rows, row), state.clock).real / rule.span.real)
+            else:  # the table is quicker than exp2
+                if age % BLOCK == 0:
+                    state.growth = math.exp2(age / rule.span.real)
+                growth = state.growth / bank.ageing[age % BLOCK]
             if growth > MOST_GROWTH:
                 return False
             weight *= state.fade * growth
