@@ -42,12 +42,12 @@ class Comparison(NamedTuple):
 
 
 @contextmanager
-def running_daemon(fits, environment=None):
+def running_daemon(fits, environment=None, flags=()):
     """Yields its folder, its process and a control client, once it is ready."""
     with TemporaryDirectory() as name:
         config = Path(name, "fitd.toml")
         config.write_text(SOCKETS + fits)
-        command = [sys.executable, "-m", "fitd", "run", config]
+        command = [sys.executable, "-m", "fitd", "run", config, *flags]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) as run:
             try:
                 with Control(f"ipc://{name}/control", timeout=120) as control:

@@ -23,6 +23,7 @@ GROUPS = [
     "throughput",
     "ingest",
     "publishing",
+    "shards",
     "dashboard",
     "files",
     "archive",

@@ -35,7 +35,7 @@ class Fleet:
     def __init__(
         self, config: Config, placement: Placement, context: zmq.Context[Socket], cleanup: ExitStack
     ) -> None:
-        self.config, self.run, self._placement = config, secrets.token_hex(8), placement
+        self.config, self.run, self.placement = config, secrets.token_hex(8), placement
         self.publish: Callable[[bytes, bytes], None] = lambda topic, payload: None
         self.folders, self.tally, self._keys = PartFolders(config), Tally(), KeyBook()
         self.posts: list[Post] = []
@@ -72,7 +72,7 @@ class Fleet:
         self._up_since.clear()
         shares = {part.name: (sorted(part.places), part.fits) for part in parts}
         await asyncio.to_thread(resettle, config, self.folders, shares)
-        groups = await asyncio.to_thread(self._placement.deal, config, parts)
+        groups = await asyncio.to_thread(self.placement.deal, config, parts)
         self.posts = [Post(number, group, self._link) for number, group in enumerate(groups, 1)]
         for post in self.posts:
             post.on_loss = partial(self._on_loss, post)
@@ -118,7 +118,7 @@ class Fleet:
 
     def _submit(self, post: Post, ticket: str) -> Any:
         is_local = any(part.is_local(self.config) for part in post.parts)
-        return self._placement.submit(self._invite(ticket), is_local)
+        return self.placement.submit(self._invite(ticket), is_local)
 
     def break_if_failed(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self.broken.done():

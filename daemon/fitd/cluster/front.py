@@ -84,6 +84,7 @@ class Front(Facade):
                 async with self._reloading:
                     if self._fleet.tied.is_set():
                         await self._split_anew(self._config)
+            self._fleet.placement.tend()
             await self._fleet.refresh(_STATUS_SECONDS)
 
     async def _split_anew(self, config: Config) -> None:
@@ -177,7 +178,7 @@ class Front(Facade):
         await asyncio.gather(*(send(*seat) for seat in self._fleet.seats))
 
     async def _move_to(self, config: Config, ended: list[str]) -> None:
-        lasts = [await self._operate("get", {"fit": fit}) for fit in ended]
+        lasts = [await operate(self._fleet.seats, ended, "get", {"fit": fit}) for fit in ended]
         try:
             await self._split_anew(config)
         except (ValueError, OSError):

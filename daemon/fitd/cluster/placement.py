@@ -32,9 +32,14 @@ class Placement:
         count = min(self._most_workers, len(parts))
         return [parts[i * len(parts) // count : (i + 1) * len(parts) // count] for i in range(count)]
 
-    def submit(self, invitation: Invitation, is_local: bool) -> "Future[int]":
+    def tend(self) -> None:
         if self._client.status != "running":
             raise ConnectionError("the Dask scheduler is gone")
+        if own := self._client.cluster:  # Dask gives up on a worker that dies while it starts
+            own.scale(len(own.worker_spec))
+
+    def submit(self, invitation: Invitation, is_local: bool) -> "Future[int]":
+        self.tend()
         hosts = [self._host] if is_local else None
         return self._client.submit(
             run_shard, invitation, key=f"fitd-shard-{invitation.ticket}", workers=hosts

@@ -116,6 +116,8 @@ class Shard:
         match message:
             case ["start", charges] if not self._charges.done():
                 self._charges.set_result(pickle.loads(charges))  # from the front, whose code Dask runs anyway
+            case ["beat"]:
+                self._tell("beat")
             case ["stop"]:
                 self._stop()
             case ["drop", fit, keys]:
