@@ -3,6 +3,7 @@
 import asyncio
 import re
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import closing
@@ -158,6 +159,16 @@ def test_reloads_keep_state(live, capsys):
     assert live.counts(fit="a") == before
     assert main(["status", "--control", live.endpoint("control")]) == 0
     assert re.search("shard 2\n  up, pid .*shard restarts may have lost", capsys.readouterr().out, re.DOTALL)
+
+
+def test_a_reload_whose_shards_cannot_start_is_undone(live):
+    before = live.counts()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = {"input.z": {"bind": f"tcp://127.0.0.1:{taken.getsockname()[1]}"}}
+        live.config.write_text(toml(live.sections | busy))
+        assert "in use" in live.ask("reload")["error"]
+    assert live.counts() == before
+    assert "a fault in fitd" not in (live.folder / "log").read_text()
 
 
 def test_state_follows_any_number_of_workers_and_a_key_has_one_owner():

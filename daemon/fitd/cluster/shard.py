@@ -58,6 +58,8 @@ class Shard:
         try:
             self._start(charges)
         except (ValueError, OSError) as error:
+            for part in self._parts.values():
+                part.fitter.pump.close()
             self._tell("ended", str(error))
             return
         drained = asyncio.Event()
