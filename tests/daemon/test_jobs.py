@@ -41,12 +41,14 @@ def test_each_result_that_falls_due_comes_in_order_for_each_key(daemon, options)
 
 def test_results_end_on_the_newest_window_then_go_stale_and_are_removed(daemon):
     live = daemon({"f": {**SLOW, "stale_after": "300ms"}}, sections={"limits": {"forget_after": "3s"}})
-    results, fit = live.subscribe(), fitd.Fit(**SLOW)
+    live.send("first", samples(0))
+    live.results()  # the worker has started, however long that took
+    results, fit = live.subscribe("fit/f/a/"), fitd.Fit(**SLOW)
     for seed in range(300):
         live.send("a", samples(seed, 3))
         fit.update(samples(seed, 3))
-    assert live.result()["coef"] == fit.result().coef
-    assert live.ask("predict", x=[0])["y"] == pytest.approx(fit.result().coef[:1])
+    assert live.result(key="a")["coef"] == fit.result().coef
+    assert live.ask("predict", key="a", x=[0])["y"] == pytest.approx(fit.result().coef[:1])
     *_, stale, removed = results.until(lambda result: result["status"] == "removed")
     assert (stale["status"], stale["coef"], removed["coef"]) == (
         "stale",
