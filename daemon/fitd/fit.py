@@ -46,7 +46,8 @@ class Fit:
     def __init__(self, **options: Any) -> None:
         self._options = {name: _plain(value) for name, value in options.items()}
         self._model = parse_fit(self._options)
-        self._collector = _Collector()
+        self._has_series = bool(self._model.every or self._model.tumbling)
+        self._collector = _Collector(self._has_series)
         self._fitting = make_fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
         self._collector.fitting = self._fitting
         self._names_checked = False
@@ -56,7 +57,6 @@ class Fit:
         self._arrivals: list[float] = []
         self._most_waiting = 0.0  # until the fields' names have been checked
         self._times: tuple[float, float] | None = None  # between which a sample can wait
-        self._has_series = bool(self._model.every or self._model.tumbling)
         self._needs_time = (
             any(intake.uses_time for intake in self._fitting.intakes) and self._model.time != "arrival"
         )
@@ -166,12 +166,14 @@ class Fit:
             (key,) = slots
         if key not in slots:
             raise KeyError(f"name one of this fit's keys: {suggest(str(key), slots)}")
-        return self._results(np.array([slots[key]]))[0]
+        readings = self._fitting.windows.read_few(np.array([slots[key]]))
+        return self._hand_out(*self._fitting.results_of(readings)[0])
 
     def results(self) -> dict[str, Result]:
         """The result of each key, where `by` or a list as `y` makes several."""
         self._catch_up()
-        return {result.key: result for result in self._results(self._fitting.live_slots())}
+        current = self._fitting.current(self._fitting.live_slots())
+        return {result["key"]: self._hand_out(slot, result) for slot, result in current}
 
     def flush(self) -> list[Result]:
         """At the end of the data, the results of the tumbling windows that are still open."""
@@ -189,14 +191,12 @@ class Fit:
         if self._names_checked:
             self._look_ahead()
 
-    def _results(self, slots: Ints) -> list[Result]:
+    def _hand_out(self, slot: int, result: Fields) -> Result:
         reporter, changed = self._fitting.reporter, self._collector.changed
-        results = [
-            Result(reporter.issue(slot, result) if slot in changed else reporter.peek(slot, result))
-            for slot, result in self._fitting.current(slots)
-        ]
-        changed.difference_update(slots.tolist())
-        return results
+        if slot not in changed:
+            return Result(reporter.peek(slot, result))
+        changed.remove(slot)
+        return Result(reporter.issue(slot, result))
 
     def _ingest(self, data: Any, tracer: Tracing | None, topic: bytes = b"") -> None:
         self._catch_up()
@@ -228,7 +228,8 @@ class _Collector:
 
     fitting: Fitting
 
-    def __init__(self) -> None:
+    def __init__(self, has_series: bool) -> None:
+        self._has_series = has_series
         self.changed: set[int] = set()
         self.complaint: str | None = None
         self.refusal = ""
@@ -242,7 +243,7 @@ class _Collector:
         self._due.append(Result(self.fitting.reporter.issue(slot, result)))
 
     def keys_touched(self, slots: Ints, effects: Ints) -> None:
-        if not (self.fitting.model.every or self.fitting.model.tumbling):
+        if not self._has_series:
             self.changed.update(compress(slots.tolist(), effects.tolist()))
 
     def make_room(self, busy: Ints, wanted: int) -> bool:

@@ -156,21 +156,21 @@ class Fitting:
         rows, slots, stops, order = sort_into_runs(batch, table, slots, slot_a_row)
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
         listener = self._listener._replace(tracer=tracer) if tracer else self._listener
-        tally = self.windows.admit(runs, listener, rows_are_messages)
+        samples, bad_samples, late, strays, last_bad_row = self.windows.admit(runs, listener, rows_are_messages)
         if self.on_rows:
             self.on_rows(runs)
-        if self._logs_rows and tally.samples:
+        if self._logs_rows and samples:
             self.recent.add(runs)
-        skipped = tally.bad_samples - (self.skips.count_excused(verdict, runs, order) if verdict else 0)
-        if tally.samples or tally.late or self._left_a_trace(intake, runs):
+        skipped = bad_samples - (self.skips.count_excused(verdict, runs, order) if verdict else 0)
+        if samples or late or self._left_a_trace(intake, runs):
             self.changes += 1
         self._owner.keys_touched(slots, runs.effects)
-        self.counters["samples"] += tally.samples
-        if tally.late or tally.strays:
-            self.counters.update(late=tally.late, strays=tally.strays)
+        self.counters["samples"] += samples
+        if late or strays:
+            self.counters.update(late=late, strays=strays)
         if skipped:
             self.counters["bad_samples"] += skipped
-            row = tally.last_bad_row if order is None else order[tally.last_bad_row]
+            row = last_bad_row if order is None else order[last_bad_row]
             self.skips.complain_of_row(intake, batch, table, verdict, row)
 
     def _left_a_trace(self, intake: Intake, runs: Runs) -> bool:
@@ -201,10 +201,13 @@ class Fitting:
     def current(self, slots: Ints, to_send: bool = False) -> Iterator[tuple[int, Fields]]:
         """Each key's result as it stands. For a tumbling window, that is the last to close."""
         for readings in self.windows.read(slots):
-            for slot, result in self.reporter.compose(
-                readings, self.windows.store.rows, self.model.tumbling, to_send
-            ):
-                yield slot, dict(self.closed[slot]) if slot in self.closed else result
+            yield from self.results_of(readings, to_send)
+
+    def results_of(self, readings: Readings, to_send: bool = False) -> list[tuple[int, Fields]]:
+        results = self.reporter.compose(readings, self.windows.store.rows, self.model.tumbling, to_send)
+        if not self.closed:
+            return results
+        return [(slot, dict(self.closed.get(slot, result))) for slot, result in results]
 
     def close_panes(self, slots: Ints) -> None:
         """Report the open tumbling windows of these keys. One that gets more samples is reported again."""

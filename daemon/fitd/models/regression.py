@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fitd.direct import Direct
 from fitd.models.base import STATUSES, Fields, Reader, nil_for_unknown
 from fitd.models.penalty import WithPenalty
 from fitd.numerics import answers as kernel
@@ -57,15 +58,14 @@ class RegressionReader(Reader):
         self._question = model.question()
         self._solver = by_pointer(kernel.make_solver(layout, self._question))
         self._lone_answers = kernel.make_answers(layout, 1, True)
+        self._solve_lone = Direct(read_regressions)
         self._first = int(self._question.form == THROUGH_ORIGIN)  # the first term that is published
 
     def solve(self, readings: Readings, statistics: bool) -> kernel.Answers:
-        is_lone = statistics and len(readings.marks) == 1
-        answers = (
-            self._lone_answers
-            if is_lone
-            else kernel.make_answers(self._layout, len(readings.marks), statistics)
-        )
+        if statistics and len(readings.marks) == 1:
+            self._solve_lone.call(self._solver, *readings, *self._lone_answers)
+            return self._lone_answers
+        answers = kernel.make_answers(self._layout, len(readings.marks), statistics)
         read_regressions(self._solver, *readings, *answers)
         return answers
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,6 @@ from fitd.samples.keys import Keys, key_name, label_text
 from fitd.samples.options import SampleOptions
 from fitd.samples.table import Table, Tabulator, per_row, row_messages
 from fitd.samples.values import ABSENT, Unreadable, brief, unpack
-
-
-class Sorted(NamedTuple):
-    """A table whose rows have been given to keys."""
-
-    rows: Floats
-    slots: Ints  # of each run
-    stops: Ints
-    order: Ints | None  # each row's place in the table, if that has changed
 
 
 class Intake:
@@ -97,11 +88,9 @@ class Intake:
 
 def _of_those_with_rows(table: Table, sources: Sequence[Any]) -> Sequence[Any]:
     """A refused or empty record names no key, lest it make one and evict another."""
-    if table.lengths is None or np.count_nonzero(table.lengths) == len(sources):
+    if table.lengths is None or 0 not in (lengths := table.lengths.tolist()):
         return sources
-    return [
-        source if length else None for source, length in zip(sources, table.lengths.tolist(), strict=True)
-    ]
+    return [source if length else None for source, length in zip(sources, lengths, strict=True)]
 
 
 def _unpack_labels(labels: list[Any], batch: Batch, most_rows: float) -> dict[int, Sequence[Any]]:
@@ -123,14 +112,15 @@ def _unpack_labels(labels: list[Any], batch: Batch, most_rows: float) -> dict[in
     return batches
 
 
-def sort_into_runs(batch: Batch, table: Table, slots: Ints, slot_a_row: bool) -> Sorted:
+def sort_into_runs(batch: Batch, table: Table, slots: Ints, slot_a_row: bool) -> tuple[Floats, Ints, Ints, Ints | None]:
+    """The rows, each run's slot and stop, and each row's place in the table if that has changed."""
     if batch.messages is None and not slot_a_row:
-        lengths = table.lengths
-        stops = np.arange(1, len(slots) + 1) if lengths is None else np.add.accumulate(lengths)
-        return Sorted(table.rows, slots, stops, None)
+        if (lengths := table.lengths) is None:
+            return table.rows, slots, np.arange(1, len(slots) + 1), None
+        return table.rows, slots, lengths if len(lengths) == 1 else np.add.accumulate(lengths), None
     messages = row_messages(batch, table)
     slots = slots if slot_a_row else per_row(table, slots)
     order = np.lexsort((slots, messages))
     slots = slots[order]
     stops = np.flatnonzero(np.diff(slots, append=slots[-1:] + 1) | np.diff(messages, append=0)) + 1
-    return Sorted(table.rows[order], slots[stops - 1], stops, order)
+    return table.rows[order], slots[stops - 1], stops, order

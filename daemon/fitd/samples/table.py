@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence, Sized
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.layout import TIME, TIME_LOW, WEIGHT
@@ -17,8 +19,11 @@ from fitd.samples.rows import FEW_CELLS, for_each_row, interleave
 from fitd.samples.timing import MAX_PLAIN_SECONDS, Timing
 from fitd.samples.values import NUMBERS, brief
 
+_FLOAT = np.dtype(np.float64)
 
-class Table(NamedTuple):
+
+@dataclass(slots=True)
+class Table:
     rows: Floats
     lengths: Ints | None  # rows of each record; None if that is one each
     timings: Ints | None  # of each record, where there is a sample rate
@@ -84,29 +89,32 @@ class Tabulator:
 
     def _tabulate_lone(self, batch: Batch) -> Table | None:
         """One small record that needs no conversion, as at a low rate most are. It takes a third of the time."""
-        record, timing, length = batch.records[0], self._timing, None
+        record, timing = batch.records[0], self._timing
         time: Any = batch.arrival[batch.message_of(0) if isinstance(batch.arrival, list) else 0]
         if timing.field:
             time = record.get(timing.field.name, None if timing.uses_time else time)
-        cells: dict[int, Any] = {WEIGHT: self._weight, TIME: time}
+        cells: dict[int, Any] = {TIME: time}
         for place, source in self.places:
             cells[place] = value = record.get(source.name)
             if type(source) is Axis:
-                cells[place] = source.coordinate(value, None) if type(value) is np.ndarray else None
+                cells[place] = source.coordinate(value, None) if type(value) is ndarray else None
+        length = None
         for value in cells.values():
-            if type(value) is float or (type(value) is int and abs(value) < 2**63):
-                continue
-            if type(value) is not np.ndarray or value.ndim != 1 or value.dtype.char != "d":
+            if (kind := type(value)) is ndarray:
+                if value.dtype != _FLOAT or value.ndim != 1 or length not in (None, len(value)):
+                    return None
+                length = len(value)
+            elif not (kind is float or (kind is int and abs(value) < 2**63)):
                 return None
-            if length not in (None, len(value)) or len(value) > min(FEW_CELLS // self._width, self.most_rows):
-                return None
-            length = len(value)
-        if type(time) is np.ndarray:
+        if length and (length * self._width > FEW_CELLS or length > self.most_rows):
+            return None
+        if type(time) is ndarray:
             time = abs(time).max() if timing.uses_time and length else math.nan
         if not abs(time) < MAX_PLAIN_SECONDS:
             return None
         rows = np.zeros((1 if length is None else length, self._width))
         columns = rows[0] if length is None else rows.T
+        columns[WEIGHT] = self._weight
         for place, value in cells.items():
             columns[place] = value
         return Table(rows, None if length is None else np.array([length]), None, {}, {})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fitd.direct import Direct
 from fitd.numerics.compiler import Floats, Ints
 from fitd.numerics.elimination import make_system
 from fitd.numerics.layout import Layout
@@ -52,14 +53,6 @@ class Runs(NamedTuple):
     effects: Ints
 
 
-class Tally(NamedTuple):
-    samples: int
-    bad_samples: int
-    late: int
-    strays: int
-    last_bad_row: int
-
-
 class Tracing(NamedTuple):
     """`write` gets a reading after each row, but for those that a follower traces."""
 
@@ -95,6 +88,7 @@ class WindowBank:
         self._max_rows = rule.max_rows  # the rule's own is lower while memory is short
         self.key_bytes: int = sum(getattr(store, name).nbytes for name in _PER_KEY)
         self.row_bytes = 8 * self.width + rule.keeps_rows * -(-store.sums.nbytes // STRIDE)
+        self._admit = Direct(admit)  # with no follower
         self._use(store)
 
     def _use(self, store: Store) -> None:
@@ -112,20 +106,21 @@ class WindowBank:
             getattr(self.store, name)[slot] = 0
         self._behind.pop(slot, None)
 
-    def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> Tally:
+    def admit(self, runs: Runs, listener: Listener, rows_are_messages: bool) -> list[int]:
+        """Returns the counts of samples, bad samples, late ones and strays, and the last bad row."""
         tracer, reading = listener.tracer, EACH_ROW if listener.tracer else AS_DUE
         follower = tracer.begin(len(runs.rows)) if tracer else None
         rows, slots, stops, effects = runs
         self._counts.fill(0)
         while True:
-            why = admit(
+            why = (admit if follower else self._admit.call)(
                 self._bank, self._progress, rows, slots, stops, effects, rows_are_messages, reading, follower
             )
             run, row, readings, wanted, examined, *tally = self._counts.tolist()
             if readings:
                 _deliver(self._first_readings(readings), listener)
             if why == DONE:
-                return Tally._make(tally)
+                return tally
             if why == ARENA_FULL:
                 self._repack(slots[run], wanted)
             elif why == CHANGED:
@@ -138,10 +133,15 @@ class WindowBank:
     def read(self, slots: Ints) -> Iterator[Readings]:
         """Each batch of readings is overwritten by the next."""
         for start in range(0, len(slots), _READINGS):
-            some = slots[start : start + _READINGS]
-            self._counts.fill(0)
-            admit(self._bank, self._progress, self._no_rows, some, _ZEROS, _ZEROS, False, EACH_RUN, None)
-            yield self._first_readings(len(some))
+            yield self.read_few(np.ascontiguousarray(slots[start : start + _READINGS], np.int64))
+
+    def read_few(self, slots: Ints) -> Readings:
+        """One batch, from a contiguous array."""
+        self._counts.fill(0)
+        self._admit.call(
+            self._bank, self._progress, self._no_rows, slots, _ZEROS, _ZEROS, False, EACH_RUN, None
+        )
+        return self._first_readings(len(slots))
 
     def _first_readings(self, count: int) -> Readings:
         return self._one_reading if count == 1 else self._readings.first(count)
