@@ -54,17 +54,18 @@ def find_layout(lines: Sequence[str], options: ReadOptions, survey: Survey) -> L
         lines = [*lines[: line - 1], lines[line - 1].partition(":")[2], *lines[line:]]
         below = find_layout(lines, replace(options, header_line=line), survey)
         return below._replace(skipped=[n for n in range(1, line) if lines[n - 1].strip()])
-    separators = _separators(lines, options)
-    bodies = [body for mark in separators if (body := _find_body(lines, mark, options, survey))]
+    bodies = []
+    for separator in _separators(lines, options):
+        if body := _find_body(lines, separator, options, survey):
+            if layout := _with_header(body, lines, options):
+                return layout
+            bodies.append(body)
     if not bodies:
         raise NoRowsError(
             "has only one line, and no rows of numbers or dates"
             if sum(bool(line.strip()) for line in lines) == 1
             else "found no rows of numbers or dates. If it has some, give --separator and --header-line"
         )
-    for body in bodies:
-        if layout := _with_header(body, lines, options):
-            return layout
     first = bodies[0].records[bodies[0].start]
     if options.columns:
         raise ValueError(

@@ -36,8 +36,9 @@ def with_point(cells: pa.Array, mark: str | None) -> pa.Array:
 
 def respell(cells: pa.Array) -> pa.Array:
     """Numbers with a decimal point, in the form that Arrow reads. Anything else becomes null."""
-    # Superscripts stay, as 10² is not 102.
-    cells = pc.if_else(pc.match_substring_regex(cells, r"\p{No}"), cells, pc.utf8_normalize(cells, "NFKC"))
+    if pc.string_is_ascii(cells).false_count:
+        has_superscript = pc.match_substring_regex(cells, r"\p{No}")  # which stays, as 10² is not 102
+        cells = pc.if_else(has_superscript, cells, pc.utf8_normalize(cells, "NFKC"))
     for pattern, replacement in _RESPELLINGS:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     grouped = pc.and_not(pc.match_substring_regex(cells, _GROUPED), pc.match_substring_regex(cells, _ADDRESS))
@@ -53,6 +54,8 @@ def readable(cells: pa.Array) -> tuple[Array, Array]:
 
 def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """`21.5 °C` as the number and its unit. The unit is empty for any other cell."""
+    if not pc.match_substring_regex(cells, r"[\p{Zs}%°]").true_count:  # the full pattern is slow to compile
+        return cells, pc.utf8_slice_codeunits(cells, 0, 0).fill_null("")
     number, unit = pc.extract_regex(cells, _WITH_UNIT).flatten()
     return pc.coalesce(number, cells), pc.utf8_trim_whitespace(unit).fill_null("")
 

@@ -22,6 +22,7 @@ SPREADSHEET_ERRORS = (
 )
 # A code fence counts, and a spreadsheet error such as #N/A in the first column does not.
 COMMENT = rf"[ \t]*(?!{'|'.join(map(re.escape, SPREADSHEET_ERRORS))})(?:#|```).*"
+_match_comment = re.compile(COMMENT).match
 
 
 class Record(NamedTuple):
@@ -30,19 +31,19 @@ class Record(NamedTuple):
 
 
 def is_comment(line: str) -> bool:
-    return bool(re.match(COMMENT, line))
+    return bool(_match_comment(line))
 
 
 def split_records(lines: Iterable[str], separator: str, *, first_line: int = 1) -> Iterator[Record]:
     """The rows that hold anything, from this line on."""
     # Comments become empty lines, which keeps the numbering and hides their quotes.
-    kept = ("" if is_comment(line) else line for line in islice(lines, first_line - 1, None))
+    kept = ("" if _match_comment(line) else line for line in islice(lines, first_line - 1, None))
     if separator == " ":
         kept = (line.replace("\t", " ").strip() for line in kept)
     reader = csv.reader(kept, delimiter=separator, skipinitialspace=True)
     line = first_line
     with suppress(csv.Error):  # a wrong separator can cause it, and the full read reports a real one
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := list(map(str.strip, row))):
                 yield Record(line, cells)
             line = first_line + reader.line_num

@@ -123,10 +123,13 @@ class Deriver:
     def _fill(self, table: Table, values: dict[Any, Any]) -> None:
         rows = table.rows
         for place, source, term in self._places:
-            column = term.compute(values, table.inputs)
-            if isinstance(source, Wave):
-                column = source.at(column, rows[:, TIME_LOW] if term.meaning == self._options.time else 0.0)
-            rows[:, place] = sigma_to_weight(column) if place == WEIGHT and self._options.sigma else column
+            if not isinstance(source, Wave):
+                column = term.compute(values, table.inputs)
+                is_sigma = place == WEIGHT and self._options.sigma
+                rows[:, place] = sigma_to_weight(column) if is_sigma else column
+            elif not source.sine:  # whose place is the next
+                low = rows[:, TIME_LOW] if term.meaning == self._options.time else 0.0
+                rows[:, place], rows[:, place + 1] = source.both_at(term.compute(values, table.inputs), low)
 
     def explain(self, batch: Batch, table: Table, verdict: Verdict, row: int) -> str | None:
         """Why a row was skipped, if a computed column is the cause."""

@@ -101,11 +101,11 @@ class Wave(Field):
     harmonic: int
     sine: bool
 
-    def at(self, x: Any, low: Any) -> Any:
-        """Whole periods are taken off exactly, so that a large x loses nothing."""
+    def both_at(self, x: Any, low: Any) -> tuple[Any, Any]:
+        """The cosine and the sine. Whole periods are taken off exactly, so that a large x loses nothing."""
         with np.errstate(all="ignore"):
             angle = (np.fmod(x, self.period) + low) * (math.tau * self.harmonic / self.period)
-            return np.sin(angle) if self.sine else np.cos(angle)
+            return np.cos(angle), np.sin(angle)
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,9 @@ def _unpack_labels(labels: list[Any], batch: Batch, most_rows: float) -> dict[in
     return batches
 
 
-def sort_into_runs(batch: Batch, table: Table, slots: Ints, slot_a_row: bool) -> tuple[Floats, Ints, Ints, Ints | None]:
+def sort_into_runs(
+    batch: Batch, table: Table, slots: Ints, slot_a_row: bool
+) -> tuple[Floats, Ints, Ints, Ints | None]:
     """The rows, each run's slot and stop, and each row's place in the table if that has changed."""
     if batch.messages is None and not slot_a_row:
         if (lengths := table.lengths) is None:

@@ -60,8 +60,8 @@ class Tabulator:
         self, batch: Batch, labels: Mapping[int, Sized] | None = None, inputs: Sequence[Field] = ()
     ) -> Table:
         """`labels` are the batches of the `by` field, which must match the others in length."""
-        if len(batch.records) == 1 and self._is_plain and not (labels or inputs):
-            if table := self._tabulate_lone(batch):
+        if len(batch.records) == 1 and self._is_plain and not labels:
+            if table := self._tabulate_lone(batch, inputs):
                 return table
         refused: dict[int, str] = {}
         sources = [*self._sources, *inputs]
@@ -82,12 +82,10 @@ class Tabulator:
             self._lay_out(columns, times, len(batch.records), lengths), lengths, timings, refused, {}
         )
         for i, source in enumerate(inputs, len(self._sources)):
-            values = table.inputs[source] = for_each_row(columns[i], lengths).astype(np.float64)
-            self._blank_missing(values, source)
-            values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
+            self._add_input(table, source, for_each_row(columns[i], lengths))
         return table
 
-    def _tabulate_lone(self, batch: Batch) -> Table | None:
+    def _tabulate_lone(self, batch: Batch, inputs: Sequence[Field]) -> Table | None:
         """One small record that needs no conversion, as at a low rate most are. It takes a third of the time."""
         record, timing = batch.records[0], self._timing
         time: Any = batch.arrival[batch.message_of(0) if isinstance(batch.arrival, list) else 0]
@@ -98,8 +96,9 @@ class Tabulator:
             cells[place] = value = record.get(source.name)
             if type(source) is Axis:
                 cells[place] = source.coordinate(value, None) if type(value) is ndarray else None
+        given = [record.get(each.name) if type(each) is Field else None for each in inputs] if inputs else ()
         length = None
-        for value in cells.values():
+        for value in (*cells.values(), *given):
             if (kind := type(value)) is ndarray:
                 if value.dtype != _FLOAT or value.ndim != 1 or length not in (None, len(value)):
                     return None
@@ -117,7 +116,15 @@ class Tabulator:
         columns[WEIGHT] = self._weight
         for place, value in cells.items():
             columns[place] = value
-        return Table(rows, None if length is None else np.array([length]), None, {}, {})
+        table = Table(rows, None if length is None else np.array([length]), None, {}, {})
+        for i, value in enumerate(given):
+            self._add_input(table, inputs[i], value)
+        return table
+
+    def _add_input(self, table: Table, source: Field, given: Any) -> None:
+        values = table.inputs[source] = np.full(len(table.rows), given, np.float64)
+        self._blank_missing(values, source)
+        values[np.isinf(values)] = math.nan  # or 1/x would make a reading of it
 
     def _measure(
         self,

@@ -36,10 +36,12 @@ class KnottedSmoother(Smoother):
 
     def _at(self, x: Floats, derivative: int) -> tuple[Ints, Floats]:
         """The piece of each x, and there that derivative of the B-splines that reach it."""
-        pieces = np.clip(self._breaks.searchsorted(x, "right") - 1, 0, len(self._gaps) - 1)
-        offsets, values = (x - self._breaks[pieces])[:, None], np.zeros((len(x), self._degree + 1))
+        pieces = self._breaks[1:-1].searchsorted(x, "right")
+        values = np.zeros((len(x), self._degree + 1))
+        offsets = (x - self._breaks[pieces]).repeat(self._degree + 1).reshape(values.shape)
         for power in range(self._degree, derivative - 1, -1):
-            values = values * offsets + math.perm(power, derivative) * self._basis[power][pieces]
+            values *= offsets
+            values += (math.perm(power, derivative) * self._basis[power]).take(pieces, axis=0)
         return pieces, values
 
     def _roughness(self) -> tuple[Ints, Floats]:
@@ -117,7 +119,7 @@ def _basis(breaks: Floats, degree: int) -> Floats:
     for order in range(1, degree + 1):
         starts, stops = knots[:, degree + 1 - order : degree + 1], knots[:, degree + 1 : degree + 1 + order]
         shares = basis[:, :, :order] / (stops - starts)
-        times_x = np.roll(shares, 1, axis=0)
+        times_x = np.concatenate([shares[-1:], shares[:-1]])
         basis[:, :, :order] = shares * stops - times_x
         basis[:, :, 1 : order + 1] += times_x - shares * starts
     return basis
