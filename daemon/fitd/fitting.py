@@ -156,7 +156,9 @@ class Fitting:
         rows, slots, stops, order = sort_into_runs(batch, table, slots, slot_a_row)
         runs = Runs(rows, slots, stops, np.zeros(len(slots), np.int64))
         listener = self._listener._replace(tracer=tracer) if tracer else self._listener
-        samples, bad_samples, late, strays, last_bad_row = self.windows.admit(runs, listener, rows_are_messages)
+        samples, bad_samples, late, strays, last_bad_row = self.windows.admit(
+            runs, listener, rows_are_messages
+        )
         if self.on_rows:
             self.on_rows(runs)
         if self._logs_rows and samples:

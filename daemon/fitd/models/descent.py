@@ -24,6 +24,11 @@ class Minimum(NamedTuple):
     steps: list[float]
 
 
+def _peak(values: Floats) -> float:
+    """The largest size, or NaN. It takes half the time of abs and max."""
+    return float(max(values.item(values.argmax()), -values.item(values.argmin())))
+
+
 def differentiate(
     formula: Expression, values: Mapping[str, Any], name: str, at: Floats
 ) -> tuple[Floats, float]:
@@ -32,11 +37,12 @@ def differentiate(
     A value's size need not be its scale, as with an offset near 0 or a time since 1970. So the step shrinks
     until the formula is straight over it, or grows until the change stands clear of rounding.
     """
-    size, least = float(abs(at).max()), 4 * math.ulp(values[name])
+    size, least = _peak(at), 4 * math.ulp(values[name])
     step, has_shrunk = _STEP * (abs(values[name]) or 1.0), False
     for _ in range(12):
         below, above, width = either_side(formula, values, name, step)
-        change, bend = float(abs(above - below).max()), float(abs(above + below - 2 * at).max())
+        rise = above - below
+        change, bend = _peak(rise), _peak(above + below - at - at)
         if not (math.isfinite(change) and bend <= 10 * _STEP * change + _ROUNDING * size) and step > least:
             step, has_shrunk = max(step / 16, least), True
         elif change < _STEP * size / 10 and not has_shrunk:
@@ -44,7 +50,8 @@ def differentiate(
         else:
             break
     if math.isfinite(change) and change > _ROUNDING * size:
-        return (above - below) / width, width / 2
+        rise /= width
+        return rise, width / 2
     if not math.isfinite(change) and np.isfinite(one_sided := (above - at) / (width / 2)).all():
         return one_sided, width / 2  # at the edge of the formula's domain, as in sqrt(c) at 0
     return np.zeros_like(at), width / 2
@@ -55,8 +62,12 @@ class Problem:
         self, formula: Expression, names: list[str], inputs: Mapping[str, Floats], y: Floats, weights: Floats
     ) -> None:
         self._formula, self._names, self._inputs = formula, names, inputs
-        self._y, self._roots = y, np.sqrt(weights)
-        self._last: tuple[list[float], Floats] | None = None  # the formula, where it was last evaluated
+        self._y, self._roots = y, None if (weights == 1).all() else np.sqrt(weights)
+        # A descent asks about the same place several times running.
+        self._coef: list[float] = []
+        self._values: dict[str, Any] = {}
+        self._at = self._misses = y
+        self._slopes: tuple[Floats, list[float]] | None = None
 
     def descend(self, start: list[float]) -> Minimum | None:
         """None if it does not converge."""
@@ -66,7 +77,7 @@ class Problem:
             return None
         limits = {"xtol": 1e-13, "ftol": 1e-15, "maxfev": _MAX_STEPS}
         coef, *_, outcome = leastsq(
-            self._residuals,
+            lambda c: self._residuals(c).copy(),  # MINPACK works in the first that it gets
             start,
             Dfun=lambda c: self._jacobian(c)[0],
             col_deriv=True,
@@ -95,29 +106,38 @@ class Problem:
         if not math.isfinite(found.residual_squares + found.jacobian.sum()):
             return False
         residuals, lengths = found.residuals, np.array(list(map(dnrm2, found.jacobian.T)))
-        rounding = _ROUNDING * (np.linalg.norm(self._roots * self._y) + lengths @ np.abs(found.coef))
+        rounding = _ROUNDING * (np.linalg.norm(self._weigh(self._y.copy())) + lengths @ np.abs(found.coef))
         allowed = 0.1 * math.sqrt(found.residual_squares / len(residuals)) + rounding
         return bool((abs(residuals @ found.jacobian) <= allowed * lengths).all())
 
-    def _values(self, coef: Floats) -> dict[str, Any]:
-        return {**self._inputs, **dict(zip(self._names, coef.tolist(), strict=True))}
+    def _weigh(self, values: Floats) -> Floats:
+        """In place."""
+        if self._roots is not None:
+            values *= self._roots
+        return values
 
-    def _at(self, coef: Floats) -> Floats:
-        if self._last is None or self._last[0] != coef.tolist():
-            self._last = coef.tolist(), self._formula.evaluate(self._values(coef))
-        return self._last[1]
+    def _move_to(self, coef: Floats) -> None:
+        if (place := coef.tolist()) == self._coef:
+            return
+        self._coef, self._slopes = place, None
+        self._values = {**self._inputs, **dict(zip(self._names, place, strict=True))}
+        self._at = self._formula.evaluate(self._values)
+        misses = self._weigh(self._at - self._y)
+        self._misses = misses if _peak(misses) < _WALL else np.where(abs(misses) < _WALL, misses, _WALL)
 
     def _is_walled(self, coef: Floats) -> bool:
-        return bool((self._residuals(coef) == _WALL).any())
+        return _peak(self._residuals(coef)) == _WALL
 
     def _residuals(self, coef: Floats) -> Floats:
-        residuals = self._roots * (self._at(coef) - self._y)
-        return np.where(abs(residuals) < _WALL, residuals, _WALL)
+        self._move_to(coef)
+        return self._misses
 
     def _jacobian(self, coef: Floats) -> tuple[Floats, list[float]]:
         """A row for each parameter."""
-        values, at = self._values(coef), self._at(coef)
-        columns, steps = zip(
-            *(differentiate(self._formula, values, name, at) for name in self._names), strict=True
-        )
-        return np.array(columns) * self._roots, list(steps)
+        self._move_to(coef)
+        if self._slopes is None:
+            rows, steps = np.empty((len(coef), len(self._y))), [0.0] * len(coef)
+            for i, name in enumerate(self._names):
+                rows[i], steps[i] = differentiate(self._formula, self._values, name, self._at)
+            self._slopes = self._weigh(rows), steps
+        return self._slopes

@@ -103,7 +103,7 @@ class FormulaReader(NonlinearReader):
 
     def _fields(self, samples: Samples, found: Minimum) -> Fields:
         y = samples.y - samples.y[0]  # exact for flat data
-        total = float(samples.weights @ (y - np.average(y, weights=samples.weights)) ** 2)
+        total = float(samples.weights @ (y - samples.weights @ y / samples.weights.sum()) ** 2)
         factor = np.asarray(np.linalg.qr(found.jacobian, mode="r"))
         fields = self.describe(samples, Solution(found.coef, factor, found.residual_squares, total))
         values = {
