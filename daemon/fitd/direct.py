@@ -14,5 +14,6 @@ class Direct:
         self.call: Callable[..., Any] = self._call_first
 
     def _call_first(self, *arguments: Any) -> Any:
-        self.call = self._kernel.compile(tuple(map(numba.typeof, arguments)))
-        return self.call(*arguments)
+        answer = self._kernel(*arguments)  # `compile` would wait for any other thread that is compiling
+        self.call = self._kernel.get_overload(tuple(map(numba.typeof, arguments)))
+        return answer

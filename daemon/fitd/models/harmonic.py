@@ -91,11 +91,12 @@ class HarmonicReader(RegressionReader):
             2 * math.pi * harmonic / period * (b * probe[2 * i] - a * probe[2 * i + 1])
             for i, ((a, b), (period, harmonic)) in enumerate(zip(pairs, self._waves, strict=True))
         )
-        added = {
+        added: Fields = {
             "amplitude": [math.hypot(a, b) for a, b in pairs],
             "phase": [math.atan2(a, b) for a, b in pairs],
             "rate": None if fields["rate"] is None else fields["rate"] + sum(slopes),
         }
-        fields.update(nil_for_unknown(added))
+        is_known = math.isfinite(sum(added["amplitude"]) + (added["rate"] or 0.0))
+        fields.update(added if is_known else nil_for_unknown(added))
         center = fields["local"]["center"]
         fields["local"].update(kind="harmonic", center=center[:1], waves=self._waves, wave_center=center[1:])
