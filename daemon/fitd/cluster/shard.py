@@ -24,7 +24,7 @@ from fitd.service.events import Event, listening
 from fitd.service.kernels import load_kernels
 from fitd.service.logs import configure_logs, log
 from fitd.service.ports import Ports
-from fitd.service.sockets import Socket
+from fitd.service.sockets import Socket, open_context
 from fitd.service.workers import Workers
 from fitd.socket_options import Output
 
@@ -143,8 +143,7 @@ async def _run(invitation: Invitation, context: zmq.Context[Socket]) -> None:
 def main() -> None:
     gc.set_threshold(50_000)  # as for any command
     configure_logs()
-    with zmq.Context() as context:
-        context.linger = 0
+    with open_context() as context:
         uvloop.run(_run(pickle.load(sys.stdin.buffer), context))
 
 

@@ -22,7 +22,7 @@ from fitd.service.logs import configure_logs, log
 from fitd.service.notify import feed_watchdog, notify
 from fitd.service.outlet import Outlet, open_outlet, queue_length
 from fitd.service.ports import Plan, Ports
-from fitd.service.sockets import Socket
+from fitd.service.sockets import Socket, open_context
 
 _OPS = ["status", "checkpoint", "reload", *OPERATIONS]
 
@@ -33,8 +33,7 @@ def daemon_process() -> Iterator[zmq.Context[Socket]]:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))  # until there is state to save
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    with zmq.Context() as context:
-        context.linger = 0
+    with open_context() as context:
         yield context
     log.info("stopped")
 
