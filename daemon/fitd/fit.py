@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fitd.fitting import Fitting
-from fitd.frame_fitting import make_fitting
+from fitd.fits.fitting import Fitting
+from fitd.fits.frame_fitting import make_fitting
+from fitd.fits.tracing import Tracer
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Fields
@@ -22,7 +23,6 @@ from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
 from fitd.samples.times import PER_SECOND
 from fitd.samples.timing import MAX_PLAIN_SECONDS
-from fitd.tracing import Tracer
 from fitd.windows.bank import Tracing
 from fitd_client import Result
 

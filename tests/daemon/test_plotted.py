@@ -6,10 +6,10 @@ import math
 import numpy as np
 import pytest
 
-from fitd.frame_fitting import make_fitting
+from fitd.fits.frame_fitting import make_fitting
+from fitd.fits.plotted import samples_of
 from fitd.limits import Limits
 from fitd.models import parse_fit
-from fitd.plotted import samples_of
 from fitd.samples.batch import Batch
 from fitd_client import Control, ControlError, aio
 

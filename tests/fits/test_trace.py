@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fitd import Fit
-from fitd.tracing import Tracer
+from fitd.fits.tracing import Tracer
 
 ROWS = 900
 MODELS = {

@@ -12,6 +12,7 @@ from fitd_client.steps import waiting_frames
 from fitd_dashboard.store import Name, Store
 
 Keywords = dict[str, Any]
+from fitd_client.errors import ControlError
 
 _HEARTBEAT_SECONDS = 1.0
 _READ_SECONDS = 0.05
@@ -76,7 +77,7 @@ class Follower:
                     try:
                         await self._check()
                     except (OSError, ValueError) as error:
-                        if self._run is None and not isinstance(error, TimeoutError):
+                        if self._run is None and not isinstance(error, TimeoutError | ControlError):
                             raise
                         await self._note_loss(str(error))
                     await asyncio.sleep(_HEARTBEAT_SECONDS)

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from fitd.engine.core import Engine
 from fitd.engine.feed import Feed
+from fitd.fits.plotted import samples_of
 from fitd.models.base import nil_for_unknown
 from fitd.numerics.compiler import Ints
 from fitd.options import Options, suggest
-from fitd.plotted import samples_of
 from fitd.samples.values import brief
 from fitd_client.prediction import predict
 

@@ -10,7 +10,7 @@ from fitd.engine.identity import identity
 from fitd.engine.outside import Outside
 from fitd.engine.slow_feed import SlowFeed
 from fitd.engine.source import Source
-from fitd.memory import Budget
+from fitd.fits.memory import Budget
 from fitd.models.base import Model
 from fitd.models.edges.model import Edges
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from fitd.engine.outside import Complaints, Outside
 from fitd.engine.schedule import Schedule
-from fitd.frame_fitting import make_fitting
+from fitd.fits.frame_fitting import make_fitting
+from fitd.fits.packing import pack
 from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.numerics.compiler import Ints
-from fitd.packing import pack
 from fitd_client.wire import result_topic
 
 COUNTERS = (

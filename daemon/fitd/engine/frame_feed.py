@@ -7,7 +7,7 @@ import numpy as np
 
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Outside
-from fitd.frame_fitting import Frame, FrameFitting
+from fitd.fits.frame_fitting import Frame, FrameFitting
 from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.models.edges.extraction import Segments

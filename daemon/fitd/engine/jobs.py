@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitd.engine.outside import Outside
+from fitd.fits.results import WINDOW, Reporter
 from fitd.models.base import Fields, Model, Reader
 from fitd.numerics.layout import Layout
 from fitd.numerics.readings import MARK, Readings
-from fitd.results import WINDOW, Reporter
 
 _JOB_WINDOWS, _JOB_ROWS = 64, 50_000  # a job takes windows until it has this many, or this many rows
 _BACKLOG_WINDOWS, _BACKLOG_ROWS = 20_000, 5_000_000

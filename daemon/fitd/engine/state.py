@@ -6,7 +6,7 @@ from fitd.engine.core import Engine
 from fitd.engine.feed import Feed
 from fitd.engine.identity import HARMLESS, identity
 from fitd.engine.vetting import Unsound, vet
-from fitd.fitting import Fitting
+from fitd.fits.fitting import Fitting
 
 Revision = tuple[Fitting, int]
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from fitd.engine.feed import Feed
 from fitd.engine.outside import Outside
-from fitd.fitting import Fitting
-from fitd.frame_fitting import FrameFitting
+from fitd.fits.fitting import Fitting
+from fitd.fits.frame_fitting import FrameFitting
+from fitd.fits.results import WINDOW
 from fitd.limits import Limits
 from fitd.models.base import Model
 from fitd.models.formula import Formula
 from fitd.models.tones import Track
 from fitd.numerics.layout import TIME, WEIGHT
 from fitd.numerics.readings import MARK, Readings
-from fitd.results import WINDOW
 from fitd.windows.store import make_readings
 
 _MAX_COUNT = 2**62

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fitd.direct import Direct
 from fitd.models.base import STATUSES, Fields, Reader, nil_for_unknown
 from fitd.models.penalty import WithPenalty
 from fitd.numerics import answers as kernel
 from fitd.numerics.compiler import Floats
+from fitd.numerics.direct import Direct
 from fitd.numerics.elimination import SOLVED
 from fitd.numerics.holding import THROUGH_ORIGIN
 from fitd.numerics.layout import Layout

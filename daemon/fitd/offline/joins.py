@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from fitd.fitting import Fitting
+from fitd.fits.fitting import Fitting
 from fitd.numerics.compiler import Floats
 from fitd.offline.batches import Chunk, as_columns, as_rows, is_flat, pieces, without_dates
 from fitd.offline.columns import Columns, require, time_columns

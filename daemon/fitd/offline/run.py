@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from fitd.files import Table
 from fitd.files.fields import Spec
 from fitd.files.source import WHOLE, Slice
-from fitd.memory import Budget
+from fitd.fits.memory import Budget
 from fitd.offline.choices import Plan
 from fitd.offline.columns import Columns
 from fitd.offline.feed import FileFeed, Show

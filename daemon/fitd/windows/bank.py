@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitd.direct import Direct
 from fitd.numerics.compiler import Floats, Ints
+from fitd.numerics.direct import Direct
 from fitd.numerics.elimination import make_system
 from fitd.numerics.layout import Layout
 from fitd.numerics.pointer import by_pointer

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fitd.frame_fitting import FrameFitting
+from fitd.fits.frame_fitting import FrameFitting
 from fitd.models.base import Model
 from fitd.offline.feed import FileFeed
 from fitd.offline.files import File

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fitd.cli.fit.plots.sketch import Sketch
-from fitd.frame_fitting import FrameFitting
+from fitd.fits.frame_fitting import FrameFitting
 from fitd.models.base import Fields
 from fitd.models.edges.model import Edges
 from fitd.numerics.compiler import Floats

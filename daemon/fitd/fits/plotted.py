@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fitd.fitting import Fitting
-from fitd.frame_fitting import FrameFitting
+from fitd.fits.fitting import Fitting
+from fitd.fits.frame_fitting import FrameFitting
+from fitd.fits.results import WINDOW
 from fitd.models.base import Fields
 from fitd.models.pose import WithPose
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import TIME
 from fitd.numerics.readings import NEWEST
-from fitd.results import WINDOW
 from fitd.samples.fields import Wave, lacks_z
 
 _MOST_NUMBERS = 1_000_000  # in one answer

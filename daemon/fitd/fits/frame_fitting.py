@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fitd.fitting import Fitting, Owner
+from fitd.fits.fitting import Fitting, Owner
+from fitd.fits.recent import RecentFrames, SeenFrame
 from fitd.limits import Limits
 from fitd.models.base import Model
 from fitd.models.edges.extraction import Segments
@@ -19,7 +20,6 @@ from fitd.models.edges.model import Edges
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import TIME
 from fitd.numerics.readings import NEWEST, Readings
-from fitd.recent import RecentFrames, SeenFrame
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Field, Record
 from fitd.samples.frames import FRAME, Framer

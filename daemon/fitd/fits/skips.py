@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fitd.memory import Account
+from fitd.fits.memory import Account
 from fitd.numerics.compiler import Ints
 from fitd.samples.batch import Batch
 from fitd.samples.derived import Verdict

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from fitd.fits.results import Reporter
 from fitd.numerics.pointer import by_pointer
 from fitd.numerics.readings import Readings, Trace, make_trace
-from fitd.results import Reporter
 from fitd.windows.bank import WindowBank
 from fitd.windows.follow import Follower, make_follower
 

@@ -6,21 +6,21 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fitd.fits.memory import Account, Holder
+from fitd.fits.recent import RecentRows, Watched
+from fitd.fits.results import Reporter
+from fitd.fits.skips import PAUSED, Skips
 from fitd.limits import Limits
-from fitd.memory import Account, Holder
 from fitd.models.base import Fields, Model
 from fitd.numerics.clock import space_out
 from fitd.numerics.compiler import Ints
 from fitd.numerics.layout import make_layout
 from fitd.numerics.readings import Readings
-from fitd.recent import RecentRows, Watched
-from fitd.results import Reporter
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Field, Record
 from fitd.samples.intake import Intake, sort_into_runs
 from fitd.samples.keys import REFUSED, Keys
 from fitd.samples.table import Table, per_row
-from fitd.skips import PAUSED, Skips
 from fitd.windows.admit import PROBED
 from fitd.windows.bank import Listener, Runs, Tracing, WindowBank, grown
 

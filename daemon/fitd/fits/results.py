@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fitd.fits.packing import Stencil
 from fitd.models.base import HEADER_FIELDS, Fields, Model
 from fitd.models.regression import RegressionReader
 from fitd.numerics.compiler import Floats
 from fitd.numerics.layout import EARLIEST, Layout
 from fitd.numerics.readings import Readings
-from fitd.packing import Stencil
 from fitd.samples.keys import Keys
 from fitd_client.wire import PROTOCOL_VERSION
 

@@ -1,0 +1,1 @@
+"""A model in a window, for any number of keys."""
