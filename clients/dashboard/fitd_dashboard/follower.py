@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from fitd_client.aio import Control, NoAnswerError, Subscriber
+from fitd_client.aio import Control, ControlError, NoAnswerError, Subscriber
 from fitd_client.control import Reply
 from fitd_client.steps import waiting_frames
 from fitd_dashboard.store import Name, Store
 
 Keywords = dict[str, Any]
-from fitd_client.errors import ControlError
 
 _HEARTBEAT_SECONDS = 1.0
 _READ_SECONDS = 0.05
