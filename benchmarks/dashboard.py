@@ -1,6 +1,6 @@
 """What an open dashboard costs the daemon: its CPU time a message with one, and with no subscriber at all.
 
-Threads stand in for the page, and ask what it asks as often.
+Threads stand in for the page, and ask what it asks as often. The daemon has a backlog, so this is its full rate.
 """
 
 import json
@@ -13,10 +13,14 @@ from contextlib import contextmanager, nullcontext
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
-from harness import Comparison, cpu_seconds, running_daemon
-from throughput import FIT, MESSAGES, WINDOWS, check, start_sender
+import numpy as np
 
-REQUESTS = {"keys": 1.0, "view?fit=bench&key=sensor/0": 0.4}  # and the seconds between two
+from harness import Comparison
+from ingest import fed_daemon
+from shards import make_messages
+from throughput import check
+
+REQUESTS = {"keys": 1.0, "view?fit=0&key=sensor/0": 0.4}  # and the seconds between two
 
 
 def ask_repeatedly(url, pause, done):
@@ -30,17 +34,8 @@ def ask_repeatedly(url, pause, done):
 
 
 @contextmanager
-def open_dashboard(folder):
-    command = [
-        sys.executable,
-        "-m",
-        "fitd",
-        "dashboard",
-        "--port",
-        "0",
-        "--control",
-        f"ipc://{folder}/control",
-    ]
+def open_dashboard(control):
+    command = [sys.executable, "-m", "fitd", "dashboard", "--port", "0", "--control", control.endpoint]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         url, done = server.stdout.readline().split()[-1], threading.Event()
         try:
@@ -60,23 +55,20 @@ def open_dashboard(folder):
             server.terminate()
 
 
-def daemon_cost(rng, keys, is_watched):
+def daemon_cost(messages, is_watched):
     with (
-        running_daemon(FIT.format(window=WINDOWS["sliding"])) as (folder, process, control),
-        open_dashboard(folder) if is_watched else nullcontext(),
+        fed_daemon('format = "msgpack"', ['x = "x", y = "y", window = 100']) as (feed, control),
+        open_dashboard(control) if is_watched else nullcontext(),
     ):
-        start = cpu_seconds(process)
-        sender = start_sender(f"ipc://{folder}/in", keys, MESSAGES, rng)
-        while control.status()["counters"]["messages"] < MESSAGES:
-            time.sleep(0.2)
-        seconds = cpu_seconds(process) - start
-        sender.kill()
-        check([control.get("bench", "sensor/0")[0].coef])
-    return seconds / MESSAGES
+        seconds = [feed(messages) for _ in range(5)]
+        check([control.get("0", "sensor/0")[0].coef])
+    return np.mean(seconds[1:])
 
 
 def compare(rng):
     for keys in (1, 10_000):
-        alone, watched = daemon_cost(rng, keys, False), daemon_cost(rng, keys, True)
+        messages = make_messages(keys, 1_000_000, rng)
+        rounds = [[daemon_cost(messages, is_watched) for is_watched in (False, True)] for _ in range(2)]
+        alone, watched = np.min(rounds, axis=0)
         case = f"a message, with a dashboard open: {keys:,} key{'s' * (keys > 1)}"
         yield Comparison(case, "socket", watched, "fitd without it", alone, 0.9)
