@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 from aiohttp import web
 
 from fitd_dashboard.store import Choice, Entry
@@ -33,22 +33,22 @@ class Query:
             raise ValueError(f"{name} is a whole number from 0, not {text!r}")
         return int(text)
 
-    def results(self, entries: Iterable[Entry]) -> list[orjson.Fragment]:
+    def results(self, entries: Iterable[Entry]) -> list[msgspec.Raw]:
         """Whole, or only the `fields` that were asked for, beside `fit` and `key`."""
         results: Iterable[dict[str, Any]] = (entry.result() for entry in entries)
         if "fields" in self._given:
             wanted = ["fit", "key", *self._given["fields"].split(",")]
             results = ({name: result[name] for name in wanted if name in result} for result in results)
-        return [orjson.Fragment(to_json(result)) for result in results]  # so only one is unpacked at a time
+        return [msgspec.Raw(to_json(result)) for result in results]  # so only one is unpacked at a time
 
 
 def to_json(value: object) -> bytes:
     """What is not finite becomes null."""
-    return orjson.dumps(value, default=_as_list)
+    return msgspec.json.encode(value, enc_hook=_as_list)
 
 
 def _as_list(value: Any) -> object:
-    return list(value) if isinstance(value, tuple) else np.asarray(value).tolist()
+    return np.asarray(value).tolist()
 
 
 def json_response(value: object, status: int = 200) -> web.Response:
