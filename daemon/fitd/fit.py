@@ -1,10 +1,8 @@
 """`fitd.Fit`: the daemon's fits, in your own process."""
 
 import copy
-import math
 import secrets
 import time
-from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 from fitd.fits.fitting import Fitting
 from fitd.fits.frame_fitting import make_fitting
 from fitd.fits.tracing import Tracer
+from fitd.fits.waiting import WaitingRoom
 from fitd.limits import Limits
 from fitd.models import parse_fit
 from fitd.models.base import Fields
@@ -21,16 +20,12 @@ from fitd.numerics.readings import Trace
 from fitd.options import OptionError, suggest
 from fitd.samples.batch import Batch
 from fitd.samples.fields import Record, list_fields
-from fitd.samples.times import PER_SECOND
-from fitd.samples.timing import MAX_PLAIN_SECONDS
+from fitd.samples.in_memory import as_record
 from fitd.windows.bank import Tracing
 from fitd_client import Result
 
 __all__ = ["Fit", "Trace"]
 
-_PLAIN = frozenset([float, int, np.float64])
-_AS_THEY_ARE = _PLAIN | {np.ndarray}
-_MOST_WAITING = 1024
 _NO_LIMITS = Limits(max_keys=2**62, max_message_bytes=2**62, max_window_samples=2**62)
 
 
@@ -53,13 +48,7 @@ class Fit:
         self._names_checked = False
         self._tracer: Tracer | None = None
         self._has_one_key = not self._model.by and None in self._model.design().columns
-        self._waiting: list[Record] = []
-        self._arrivals: list[float] = []
-        self._most_waiting = 0.0  # until the fields' names have been checked
-        self._times: tuple[float, float] | None = None  # between which a sample can wait
-        self._needs_time = (
-            any(intake.uses_time for intake in self._fitting.intakes) and self._model.time != "arrival"
-        )
+        self._waiting = WaitingRoom(self._fitting, self._has_one_key)
         if self._has_one_key:
             self._fitting.keys.slot_for("")
 
@@ -103,50 +92,14 @@ class Fit:
                 raise ValueError(f"topic: this fit joins no {topic!r}; {suggest(topic, topics)}")
             self._ingest(data, None, topic.encode())
             return []
-        if type(data) is dict and self._can_wait(data):
-            self._waiting.append(data.copy())
-            self._arrivals.append(time.time())
+        if type(data) is dict and self._waiting.takes(data):
             return []
         self._ingest(data, None)
         return self._collector.take()
 
-    def _can_wait(self, record: Record) -> bool:
-        """A kernel call costs as much as many samples, so lone ones that can't be refused wait for more."""
-        if not (
-            len(self._waiting) + 1 < self._most_waiting and _PLAIN.issuperset(map(type, record.values()))
-        ):
-            return False
-        if self._times is None:
-            return True
-        since, until = self._times
-        if not since < (now := record.get(self._model.time, math.inf)) < until:
-            return False
-        if self._has_series:
-            self._times = now, until
-        return True
-
-    def _look_ahead(self) -> None:
-        """Settle which samples can wait: none that could be refused, or make a result fall due."""
-        limit = math.inf if self._model.time_unit else MAX_PLAIN_SECONDS
-        self._most_waiting, since, until = _MOST_WAITING, -limit, limit
-        if self._has_series:
-            is_foreseeable = self._has_one_key and self._model.time != "arrival"
-            samples, first, last = self._fitting.windows.horizon(0) if is_foreseeable else (0, 0, 0)
-            unit = PER_SECOND[self._model.time_unit or "s"]
-            self._most_waiting, since, until = (
-                min(samples, _MOST_WAITING),
-                max(first * unit, since),
-                min(last * unit, until),
-            )
-        self._times = (since, until) if self._needs_time else None
-
     def _catch_up(self) -> None:
-        if self._waiting:
-            batch = Batch(self._waiting, [b""] * len(self._waiting), None, self._arrivals)
-            self._waiting, self._arrivals = [], []
-            self._fitting.ingest(batch, rows_are_messages=True)
-            if self._has_series:
-                self._look_ahead()
+        if self._waiting.records:
+            self._waiting.empty()
 
     def trace(self, data: Any) -> Trace:
         """Like `update`, and returns the fit after each row."""
@@ -189,7 +142,7 @@ class Fit:
             self._fitting.reset(slot)
             self._collector.changed.add(slot)
         if self._names_checked:
-            self._look_ahead()
+            self._waiting.look_ahead()
 
     def _hand_out(self, slot: int, result: Fields) -> Result:
         reporter, changed = self._fitting.reporter, self._collector.changed
@@ -200,7 +153,7 @@ class Fit:
 
     def _ingest(self, data: Any, tracer: Tracing | None, topic: bytes = b"") -> None:
         self._catch_up()
-        records = [_record(item) for item in data] if isinstance(data, list) else [_record(data)]
+        records = [as_record(item) for item in data] if isinstance(data, list) else [as_record(data)]
         if not records:
             return
         if not (self._names_checked or topic):
@@ -211,7 +164,7 @@ class Fit:
         )
         refused = self._fitting.ingest(batch, rows_are_messages=True, tracer=tracer)
         if self._has_series and self._names_checked:
-            self._look_ahead()
+            self._waiting.look_ahead()
         if refused:
             raise ValueError(self._collector.refusal)
 
@@ -220,7 +173,7 @@ class Fit:
             if not field.occurs(records):
                 raise ValueError(f"no field {field.name!r} among {list_fields(records[0])}")
         self._names_checked = True
-        self._look_ahead()
+        self._waiting.look_ahead()
 
 
 class _Collector:
@@ -260,23 +213,3 @@ def _plain(option: Any) -> Any:
     if isinstance(option, np.generic | np.ndarray):
         return option.tolist()
     return [_plain(item) for item in option] if isinstance(option, tuple | list) else option
-
-
-def _record(data: Any) -> Record:
-    if type(data) is dict and _AS_THEY_ARE.issuperset(map(type, data.values())):
-        return data.copy()
-    if isinstance(data, Mapping):
-        return {name: _field(value) for name, value in data.items()}
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return {name: data[name] for name in data.dtype.names}
-    if hasattr(data, "columns"):
-        return {name: np.asarray(data[name]) for name in getattr(data, "column_names", data.columns)}
-    raise TypeError(f"give a map of fields, a list of maps or a data frame, not {type(data).__name__}")
-
-
-def _field(value: Any) -> Any:
-    if type(value) in _AS_THEY_ARE or isinstance(value, np.generic):
-        return value
-    if isinstance(value, np.ma.MaskedArray):
-        return np.ma.filled(value.astype(np.float64), math.nan)
-    return np.asarray(value) if isinstance(value, range) or hasattr(value, "__array__") else value

@@ -207,17 +207,22 @@ def test_a_copy_goes_its_own_way(duplicate, window):
     ],
     ids=str,
 )
-def test_lone_samples_that_wait_never_delay_a_result(series, unit):
+def test_results_fall_due_alike_for_rows_that_wait_or_come_at_once(series, unit):
     rng = np.random.default_rng(7)
     t = 100 + np.arange(400) / 4 + rng.choice([0, -0.6, 50, -50], 400, p=[0.9, 0.08, 0.01, 0.01])
     t[300:] -= 60
     y = np.where(rng.random(400) < 0.05, np.nan, rng.normal(size=400))
     options = {"model": "polynomial", "y": "y", "time_unit": "s" if unit == 1 else "ms", **series}
-    waiting, eager = Fit(**options), Fit(**options)
+    waiting, eager, whole, due = Fit(**options), Fit(**options), Fit(**options), []
     for row in map(
         dict, zip([("t", v) for v in (t * unit).tolist()], [("y", v) for v in y.tolist()], strict=True)
     ):
         found, expected = waiting.update(row), eager.update([row])
         assert [(r.t, r.n, r.status) for r in found] == [(r.t, r.n, r.status) for r in expected]
+        due += expected
+    if "message" not in str(series):
+        at_once = whole.update({"t": t * unit, "y": y})
+        assert [(r.t, r.n, r.status) for r in at_once] == [(r.t, r.n, r.status) for r in due]
+        assert whole.counters == eager.counters
     assert [r.n for r in waiting.flush()] == [r.n for r in eager.flush()]
     assert waiting.counters == eager.counters

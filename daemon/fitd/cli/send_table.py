@@ -17,9 +17,7 @@ from fitd.files import Table, open_table
 from fitd.files.days import epoch_seconds
 from fitd.files.fields import Spec, Used
 from fitd.files.source import Array
-
-_UNITS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_LARGEST_SECONDS = 1e11  # anything above is surely a finer unit
+from fitd.time_units import MAX_PLAIN_SECONDS, PER_SECOND
 
 Fields = Mapping[str, Spec] | None
 
@@ -119,6 +117,6 @@ class _Pace:
                 return epoch_seconds(cell)
             except ValueError:
                 raise ValueError(f"--time: {cell!r} in {self._name!r} is not a number or a date") from None
-        if self._unit is None and _LARGEST_SECONDS < abs(cell) < math.inf:
+        if self._unit is None and MAX_PLAIN_SECONDS < abs(cell) < math.inf:
             raise ValueError(f"--time: {cell} in {self._name!r} is too large for seconds: give --time-unit")
-        return cell / _UNITS_A_SECOND[self._unit or "s"]
+        return cell / PER_SECOND[self._unit or "s"]

@@ -11,7 +11,7 @@ from fitd.limits import Limits
 from fitd.models.base import Model
 from fitd.numerics.compiler import Ints
 from fitd.windows.activity import ACTIVITY, note_activity
-from fitd.windows.bank import grown
+from fitd.windows.storage import grown
 
 _STALE_GAPS, _LEAST_STALE_SECONDS = 10, 5.0
 _SWEEP_SECONDS = 0.05  # the least time between looks at all keys

@@ -22,7 +22,8 @@ from fitd.samples.intake import Intake, sort_into_runs
 from fitd.samples.keys import REFUSED, Keys
 from fitd.samples.table import Table, per_row
 from fitd.windows.admit import PROBED
-from fitd.windows.bank import Listener, Runs, Tracing, WindowBank, grown
+from fitd.windows.bank import Listener, Runs, Tracing, WindowBank
+from fitd.windows.storage import grown
 
 
 class Owner(Holder, Protocol):

@@ -16,8 +16,9 @@ from fitd.samples.fields import NO_Z, Axis, Equals, Field, Has, explain_field
 from fitd.samples.lengths import fitted_to, measure, refuse_long, shared_lengths
 from fitd.samples.options import SampleOptions
 from fitd.samples.rows import FEW_CELLS, for_each_row, interleave
-from fitd.samples.timing import MAX_PLAIN_SECONDS, Timing
+from fitd.samples.timing import Timing
 from fitd.samples.values import NUMBERS, brief
+from fitd.time_units import MAX_PLAIN_SECONDS
 
 _FLOAT = np.dtype(np.float64)
 

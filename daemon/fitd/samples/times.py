@@ -13,8 +13,8 @@ import numpy as np
 
 from fitd.numerics.clock import to_seconds
 from fitd.samples.values import Array, Reading, plain_numbers, to_number
+from fitd.time_units import PER_SECOND
 
-PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")  # the digits that datetime drops

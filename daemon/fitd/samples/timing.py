@@ -13,8 +13,7 @@ from fitd.samples.options import SampleOptions
 from fitd.samples.rows import for_each_row
 from fitd.samples.times import time_reading
 from fitd.samples.values import ABSENT
-
-MAX_PLAIN_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
+from fitd.time_units import MAX_PLAIN_SECONDS
 
 
 class Timing:
