@@ -6,10 +6,11 @@ import signal
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import zmq
 
@@ -75,14 +76,24 @@ class Facade(ABC):
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
 
     async def _serve_until_signalled(self) -> None:
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._on_hangup)
-        self._tasks.add(asyncio.create_task(feed_watchdog(self._make_progress)))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._start_task, self._on_hangup)
+        self._start_task(partial(feed_watchdog, self._make_progress))
         config = self._config
         log.info(
             "ready", fits=list(config.fits), output=config.output.describe(), control=config.control.bind[0]
         )
         notify("READY=1")
         await self._signalled.wait()
+        self._stop_serving()
+
+    def _start_task(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """None may outlive the stop: a socket that it opened would never close, nor would the context end."""
+        if not self._signalled.is_set():
+            self._tasks.add(task := asyncio.create_task(job()))
+            task.add_done_callback(self._tasks.discard)
+
+    def _stop_serving(self) -> None:
+        self._signalled.set()
         notify("STOPPING=1")
         for task in self._tasks:
             task.cancel()
@@ -128,13 +139,9 @@ class Facade(ABC):
             **self._status_of_fits(),
         }
 
-    def _on_hangup(self) -> None:
-        async def reload() -> None:
-            with suppress(ValueError, OSError):  # logged, and shown in the status
-                await self._reload()
-
-        self._tasks.add(task := asyncio.create_task(reload()))
-        task.add_done_callback(self._tasks.discard)
+    async def _on_hangup(self) -> None:
+        with suppress(ValueError, OSError):  # logged, and shown in the status
+            await self._reload()
 
     async def _reload(self) -> Reply:
         async with self._reloading:
@@ -151,13 +158,14 @@ class Facade(ABC):
             finally:
                 notify("READY=1")
             self._config, self._reload_complaint = config, ""
-            asyncio.get_running_loop().call_later(0.05, self._replace_control, config)  # after the answer
+            self._start_task(self._replace_control)
             log.info("reloaded", **outcome)
             return outcome
 
-    def _replace_control(self, config: Config) -> None:
+    async def _replace_control(self) -> None:
+        await asyncio.sleep(0.05)  # until the answer has left
         try:
-            self._open_control(config)
+            self._open_control(self._config)
         except OSError as error:
             self._reload_complaint = f"the old control socket stays: {error}"
             log.error("reload incomplete", cause=self._reload_complaint)

@@ -3,7 +3,6 @@
 import os
 import socket
 import stat
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,19 +16,16 @@ from fitd_client.endpoints import own_control_path
 
 Socket = zmq.Socket[Any]
 
-_CLOSING_SECONDS = 3  # more than any socket lingers
-
 
 @contextmanager
 def open_context() -> Iterator[zmq.Context[Socket]]:
-    """For a whole process. Ending a context can hang, which must not keep a stopped daemon alive."""
+    """For a whole process."""
     context: zmq.Context[Socket] = zmq.Context()
     context.linger = 0
     try:
         yield context
     finally:
-        (closer := threading.Thread(target=context.destroy, daemon=True)).start()
-        closer.join(_CLOSING_SECONDS)
+        context.destroy()
 
 
 @contextmanager
