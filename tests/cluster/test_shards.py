@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import numpy as np
@@ -119,6 +120,17 @@ def test_a_killed_workers_keys_come_back_however_often(live):
     live.ask("resume", fit="a")
 
 
+def test_a_gap_is_no_longer_for_parts_that_were_idle(live):
+    before, began = live.settle()["gaps"], time.monotonic()
+    assert live.ask("checkpoint")["ok"]  # those with nothing new write none
+    assert live.ask("status")["checkpoint_age"] < time.monotonic() - began
+    psutil.Process(live.shard("west")["pid"]).terminate()
+    after = live.await_gaps(before["count"] + 1)["gaps"]
+    assert 0 < after["seconds"] - before["seconds"] < time.monotonic() - began
+    live.await_subscriptions(["west"])
+    assert "it got SIGTERM" in (live.folder / "log").read_text()
+
+
 def test_an_old_copy_can_neither_publish_nor_save(live):
     live.publish("east", "a/fenced", ROWS)
     gaps = live.settle()["gaps"]["count"]
@@ -145,20 +157,32 @@ def test_reloads_keep_state(live, capsys):
     live.config.write_text(toml(live.sections))
     assert live.ask("reload") == {"ok": True, "kept": ["a"], "started": ["b"], "removed": []}
     assert (live.counts(), live.shard("west")["pid"]) == (before, pid)
-    live.publish("west", "b/gone", ROWS)
-    live.settle()
     results = live.subscribe("fit/b/")
+    live.publish("west", "b/gone", ROWS)
+    assert results.next()["seq"] == 1
     live.sections["fit.slow"] = {**LINE, "topic": "s/", "loss": "l1", "window": 9}
     del live.sections["fit.b"]
     live.config.write_text(toml(live.sections))
     live.process.send_signal(signal.SIGHUP)
-    assert results.next()["status"] == "removed"
+    assert [(last := results.next())["status"], last["seq"]] == ["removed", 2]
     live.await_subscriptions()
     live.publish("west", "s/1", ROWS)
     assert live.result(fit="slow")["coef"] == pytest.approx([1, 2])
     assert live.counts(fit="a") == before
     assert main(["status", "--control", live.endpoint("control")]) == 0
     assert re.search("shard 2\n  up, pid .*shard restarts may have lost", capsys.readouterr().out, re.DOTALL)
+
+
+def test_a_fit_that_changes_with_the_split_ends_before_it_starts_afresh(live):
+    results = live.subscribe("fit/slow/")
+    live.sections["fit.slow"]["window"] = 8
+    live.sections["fit.c"] = {**LINE, "topic": "c/"}
+    live.config.write_text(toml(live.sections))
+    live.process.send_signal(signal.SIGHUP)
+    results.until(lambda result: result["status"] == "removed")
+    live.await_subscriptions()
+    live.publish("west", "s/1", ROWS)
+    assert [(r := results.next())["status"], r["seq"], r["n"]] == ["ok", 1, 5]
 
 
 def test_a_reload_whose_shards_cannot_start_is_undone(live):
@@ -218,4 +242,8 @@ def test_an_existing_cluster_outlives_the_front_and_its_shards_do_not():
         wait_until_ended([shard])
         assert worker.is_running()
         assert live.start().counts() == {"a/1": 5}
-        assert live.stop() == 0
+        cluster.sync(cluster.scheduler.close)
+        assert live.process.wait(30) == 1
+        log = (live.folder / "log").read_text()
+        assert log.endswith("the Dask scheduler is gone\n")
+        assert "Traceback" not in log

@@ -74,6 +74,8 @@ def _existing(address: str) -> Iterator["Client"]:
 
     if address.startswith("inproc:"):
         raise ValueError(f"--scheduler takes an address like tls://host:8786, not {address}")
+    # It logs tracebacks as it redials a lost scheduler, which our own error names.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:  # TypeError: tls:// with no keys

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+import msgpack
 import zmq
 
 from fitd.cluster.hosted import Charge
@@ -29,6 +30,7 @@ from fitd.service.part_folders import PartFolders, keeping_state_in
 from fitd.service.sockets import Socket
 from fitd.socket_options import Listening
 from fitd_client.keys import KeyPair
+from fitd_client.wire import result_topic
 
 
 class Fleet:
@@ -116,6 +118,11 @@ class Fleet:
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*(refresh(*seat) for seat in self.seats)), seconds)
 
+    def publish_removal(self, last: Reply) -> None:
+        topic = result_topic(last["fit"], last["key"])
+        seq = self._keys.numbers.pop(topic, 0) + 1
+        self.publish(topic, msgpack.packb(last | {"status": "removed", "ok": False, "seq": seq}))
+
     def _submit(self, post: Post, ticket: str) -> Any:
         is_local = any(part.is_local(self.config) for part in post.parts)
         return self.placement.submit(self._invite(ticket), is_local)
@@ -184,8 +191,9 @@ class Fleet:
     def _on_ready(self, post: Post, statuses: dict[str, Reply]) -> None:
         now = time.monotonic()
         if start := self._gap_start(post):
-            ages = [status["checkpoint_age"] or now - start for status in statuses.values()]
-            seconds = min(now - start, max(ages)) if post.number in self._up_since else now - start
+            seconds = now - start
+            if post.number in self._up_since:
+                seconds = min(seconds, max(self.tally.lost_seconds(*each) for each in statuses.items()))
             self.gaps, self.gap_seconds = self.gaps + 1, self.gap_seconds + seconds
             log.warning("a shard is back, with a gap", shard=post.number, seconds_at_most=round(seconds, 1))
         self._up_since[post.number] = now

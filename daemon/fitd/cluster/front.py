@@ -3,10 +3,10 @@
 import asyncio
 import pickle
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-import msgpack
 import uvloop
 import zmq
 
@@ -25,7 +25,6 @@ from fitd.service.part_folders import keeping_state_in
 from fitd.service.ports import Ports
 from fitd.service.sockets import Socket
 from fitd.service.state_folder import StateFolder
-from fitd_client.wire import result_topic
 
 _STATUS_SECONDS = 1.0  # between looks at the shards, and the longest wait for one
 _SLOW_SECONDS = 3.0
@@ -59,8 +58,8 @@ class Front(Facade):
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for task in (work, signalled, *self._tasks):
-                task.cancel()
+            work.cancel()
+            self._stop_serving()
             await self._fleet.stop()
         for end in done:
             end.result()
@@ -87,10 +86,13 @@ class Front(Facade):
             self._fleet.placement.tend()
             await self._fleet.refresh(_STATUS_SECONDS)
 
-    async def _split_anew(self, config: Config) -> None:
+    async def _split_anew(self, config: Config, ending: Iterable[Reply] = ()) -> None:
+        """`ending` has the last result of each key whose fit does not go on."""
         self._is_settled.clear()
         try:
             await self._fleet.stop()
+            for result in ending:  # now, as a new fit of that name may soon have results of its own
+                self._fleet.publish_removal(result)
             await self._fleet.start(config)
         finally:
             self._is_settled.set()
@@ -180,10 +182,7 @@ class Front(Facade):
     async def _move_to(self, config: Config, ended: list[str]) -> None:
         lasts = [await operate(self._fleet.seats, ended, "get", {"fit": fit}) for fit in ended]
         try:
-            await self._split_anew(config)
+            await self._split_anew(config, [result for last in lasts for result in last["results"]])
         except (ValueError, OSError):
             await self._split_anew(self._config)
             raise
-        for result in (result for last in lasts for result in last["results"]):
-            result |= {"status": "removed", "ok": False, "seq": result["seq"] + 1}
-            self._outlet.send(result_topic(result["fit"], result["key"]), msgpack.packb(result))

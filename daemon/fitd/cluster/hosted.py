@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -138,6 +139,7 @@ class HostedPart:
 
     def _status(self) -> Reply:
         status = self.fitter.status()
+        status["unsaved_for"] = time.monotonic() - self.fitter.keeper.safe_until
         for name, feed in self._feeds.items():
             hidden = [feed.fitting.keys.slots[key] for key, shown in feed.unclaimed.items() if not shown]
             section = status["fits"][name]

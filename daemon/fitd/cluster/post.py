@@ -5,6 +5,7 @@ import itertools
 import secrets
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _BEAT_SECONDS = 1.0
 _START_SECONDS = 600  # to compile and restore
 _LONGEST_PAUSE = 10.0  # between starts that fail
+_PARTS_NAMED = 2  # in an error; the status has all
 
 
 class Down(OSError):
@@ -44,7 +46,10 @@ class Post:
         self._answers: dict[int, asyncio.Future[Reply]] = {}
 
     def describe(self) -> str:
-        return f"shard {self.number} ({'; '.join(part.describe() for part in self.parts)})"
+        named = [part.describe() for part in self.parts[:_PARTS_NAMED]]
+        if more := len(self.parts) - len(named):
+            named.append(f"and {more} more")
+        return f"shard {self.number} ({'; '.join(named)})"
 
     async def keep_running(self, submit: Callable[[str], "Future[int]"]) -> None:
         """Dask runs a task again when its worker dies, but only a few times, and not if its shard alone ends."""
@@ -152,5 +157,7 @@ def _outcome(task: "Future[int]") -> str | None:
         return f"its process ended with code {task.result()}"
     except KilledWorker:
         return None
+    except CancelledError:
+        return "the Dask scheduler dropped its task, or is gone"
     except Exception as error:
         return f"its task failed: {error!r}"

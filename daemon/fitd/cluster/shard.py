@@ -36,6 +36,7 @@ class Shard:
         self._tasks: set[asyncio.Task[None]] = set()
         self._charges: asyncio.Future[list[Charge]] = asyncio.Future()
         self._stopping, self._has_front = asyncio.Event(), True
+        self._cause = ""  # of the stop
         dealer = context.socket(zmq.DEALER)
         dealer.sndtimeo, dealer.linger, dealer.rcvhwm = (
             SILENCE_SECONDS * 1000,
@@ -50,8 +51,8 @@ class Shard:
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGTERM, self._stop)
-        loop.add_reader(sys.stdin, self._stop)  # it closes when the worker dies
+        loop.add_signal_handler(signal.SIGTERM, self._stop, "it got SIGTERM")
+        loop.add_reader(sys.stdin, self._stop, "its worker died")  # which closes this
         self._tell("hello", self._ticket, socket.gethostname(), os.getpid())
         if not (charges := await asyncio.wait_for(self._charges, SILENCE_SECONDS)):
             return
@@ -74,7 +75,7 @@ class Shard:
             drained.set()
         for name, part in self._parts.items():
             self._tell("status", name, await part.answer("status", {}))
-        self._tell("ended", "it was stopped, or its worker died")
+        self._tell("ended", self._cause)
 
     def _start(self, charges: list[Charge]) -> None:
         fits = {name: fit for charge in charges for name, fit in charge.config.fits.items()}
@@ -88,7 +89,8 @@ class Shard:
             self._parts[charge.name] = HostedPart(charge, tell, self._context, ports, workers)
         gc.freeze()
 
-    def _stop(self) -> None:
+    def _stop(self, cause: str = "it was stopped") -> None:
+        self._cause = self._cause or cause
         asyncio.get_running_loop().remove_reader(sys.stdin)
         self._stopping.set()
         if not self._charges.done():

@@ -1,5 +1,6 @@
 """The parts' statuses as one, with counters that go on through restarts."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from fitd.engine.control import Reply
 from fitd.engine.core import total_counters
 
 _SUMMED = ("keys", "memory_bytes", "stale_keys", "paused_keys", "waiting_keys")
-_AGES = ("silent_for", "complaint_age", "checkpoint_age")
+_AGES = ("silent_for", "complaint_age", "checkpoint_age", "unsaved_for")
 
 
 class Tally:
@@ -28,6 +29,14 @@ class Tally:
                 self._earlier[kind, name].update(section["counters"])
                 section["counters"] = dict.fromkeys(section["counters"], 0)
 
+    def lost_seconds(self, part: str, restored: Reply) -> float:
+        """The most that a restart cost it. An idle part's checkpoint is old or absent, yet lacks nothing."""
+        when, last = self._latest[part]
+        bounds = [restored["checkpoint_age"] or math.inf]
+        if not restored["checkpoint_complaint"]:  # else it has not got its newest checkpoint back
+            bounds.append(time.monotonic() - when + last["unsaved_for"])
+        return float(min(bounds))
+
     def keep_only(self, parts: Iterable[str]) -> None:
         self._latest = {part: self._latest[part] for part in parts}
 
@@ -40,8 +49,12 @@ class Tally:
         inputs, fits = (self._sections(kind, statuses) for kind in ("inputs", "fits"))
         for name in inputs.keys() & config.inputs.keys():
             inputs[name] |= config.inputs[name].model_dump(include={"bind", "connect"})
+        # One idle part, which writes no checkpoints, must not make all the state look old.
+        ages = [
+            min(s["checkpoint_age"], s["unsaved_for"]) for s in statuses if s["checkpoint_age"] is not None
+        ]
         return {
-            "checkpoint_age": max(_known(statuses, "checkpoint_age"), default=None),
+            "checkpoint_age": max(ages, default=None),
             "checkpoint_complaint": next(iter(_known(statuses, "checkpoint_complaint")), None),
             "counters": total_counters(inputs, fits),
             "inputs": {name: inputs[name] for name in config.inputs if name in inputs},

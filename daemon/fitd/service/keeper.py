@@ -23,6 +23,7 @@ class Keeper:
         self._folder = StateFolder(engine.config.state_folder)
         self._saved: dict[str, Revision] | None = revisions(engine.feeds)
         self._saved_at: float | None = None
+        self.safe_until = time.monotonic()  # all changes before this are on disk
         self._complaint: str | None = None
         self._saving = asyncio.Lock()
 
@@ -87,7 +88,9 @@ class Keeper:
     async def _save_if_changed(self) -> str | None:
         """Returns why it failed, if it did."""
         async with self._saving:
+            began = time.monotonic()
             if revisions(self._engine.feeds) == self._saved:
+                self.safe_until = began
                 return None
             try:
                 self._saved = await self._write()
@@ -95,7 +98,7 @@ class Keeper:
                 await asyncio.to_thread(self._folder.drop_draft)
                 self._note(f"can't save a checkpoint: {str(error) or 'out of memory'}")
             else:
-                self._saved_at = time.time()
+                self._saved_at, self.safe_until = time.time(), began
                 self._note(None)
             return self._complaint
 
