@@ -41,7 +41,7 @@ class Fit:
     def __init__(self, **options: Any) -> None:
         self._options = {name: _plain(value) for name, value in options.items()}
         self._model = parse_fit(self._options)
-        self._has_series = bool(self._model.every or self._model.tumbling)
+        self._has_series = self._model.has_series
         self._collector = _Collector(self._has_series)
         self._fitting = make_fitting("fit", secrets.token_hex(8), self._model, _NO_LIMITS, self._collector)
         self._collector.fitting = self._fitting

@@ -15,6 +15,11 @@ class Outside:
     workers: int = 1
 
 
+def nowhere() -> Outside:
+    """For fits that publish and log nothing."""
+    return Outside(lambda topic, payload: None, lambda source, text: None)
+
+
 class Complaints:
     """The latest complaint of an input or a fit."""
 

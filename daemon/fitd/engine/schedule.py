@@ -20,7 +20,7 @@ _SWEEP_SECONDS = 0.05  # the least time between looks at all keys
 class Schedule:
     def __init__(self, model: Model, limits: Limits) -> None:
         self.queue: deque[int] = deque()  # keys with a result to publish, longest waiting first
-        self.on_change = not (model.every or model.tumbling)  # a sample queues its key
+        self.on_change = not model.has_series  # a sample queues its key
         self.next_sweep = math.inf
         self.any_stale = False
         self.keys = np.zeros(1, ACTIVITY)

@@ -6,7 +6,7 @@ import msgpack
 import numpy as np
 
 from fitd.engine.feed import Feed
-from fitd.engine.outside import Outside
+from fitd.engine.outside import nowhere
 from fitd.fits.fitting import Fitting
 from fitd.fits.frame_fitting import FrameFitting
 from fitd.fits.results import WINDOW
@@ -27,7 +27,7 @@ class Unsound(Exception):
 
 def vet(name: str, model: Model, limits: Limits, saved: dict[str, Any]) -> None:
     """Hold the state against that of an empty fit, then try it out on that fit."""
-    spare = Feed(name, "", model, limits, Outside(lambda topic, payload: None, lambda source, text: None))
+    spare = Feed(name, "", model, limits, nowhere())
     try:
         with np.errstate(all="ignore"):
             _check(spare.fitting, saved)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitd.config import Config
 from fitd.engine.feed import Feed
-from fitd.engine.outside import Outside
+from fitd.engine.outside import nowhere
 from fitd.numerics.census import count_values
 from fitd.numerics.clock import to_seconds
 from fitd.samples.batch import Batch
@@ -15,7 +15,7 @@ from fitd.windows.store import make_readings
 
 
 def _spare_feeds(config: Config) -> Iterator[Feed]:
-    outside = Outside(lambda topic, payload: None, lambda source, text: None)
+    outside = nowhere()
     return (Feed("", "", model, config.limits, outside) for model in config.fits.values())
 
 

@@ -17,7 +17,7 @@ class WaitingRoom:
 
     def __init__(self, fitting: Fitting, has_one_key: bool) -> None:
         self._fitting, model = fitting, fitting.model
-        self._time, self._has_series = model.time, bool(model.every or model.tumbling)
+        self._time, self._has_series = model.time, model.has_series
         self._is_foreseeable = has_one_key and model.time != "arrival"
         self._needs_time = any(intake.uses_time for intake in fitting.intakes) and model.time != "arrival"
         self.records: list[Record] = []

@@ -104,6 +104,11 @@ class Model(SampleOptions, WindowOptions, ABC):
         return False
 
     @property
+    def has_series(self) -> bool:
+        """Whether results fall due by themselves, through `every` or `tumbling`."""
+        return bool(self.every or self.tumbling)
+
+    @property
     def uses_time(self) -> bool:
         by_time = any(span and span.unit == "seconds" for span in (self.span, self.every, self.min_span))
         design = self.design()

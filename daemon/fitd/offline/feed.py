@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from fitd.engine.feed import Feed
-from fitd.engine.outside import Outside
+from fitd.engine.outside import nowhere
 from fitd.limits import Limits
 from fitd.models.base import Fields, Model
 from fitd.numerics.compiler import Ints
@@ -21,10 +21,6 @@ _MOST_CAUSES = 3
 class Place(NamedTuple):
     row: int
     file: str
-
-
-def nowhere() -> Outside:
-    return Outside(lambda topic, payload: None, lambda source, text: None)
 
 
 class FileFeed(Feed):
@@ -44,11 +40,6 @@ class FileFeed(Feed):
         self.lacked_room = False  # for a key
         self._show = show
         self._shown: dict[int, tuple[float, int, str]] = {}  # of each key's last result
-
-    @property
-    def has_series(self) -> bool:
-        """Whether a key has many results."""
-        return bool(self.model.every or self.model.tumbling)
 
     def result_due(self, slot: int, result: Fields) -> None:
         self.statuses.add(result["status"])

@@ -7,9 +7,10 @@ from operator import attrgetter
 from typing import Any
 
 from fitd.engine.feed import Feed
+from fitd.engine.outside import nowhere
 from fitd.engine.source import Source
 from fitd.files.recording import Message, Recording
-from fitd.offline.feed import FileFeed, nowhere
+from fitd.offline.feed import FileFeed
 from fitd.offline.files import File
 from fitd.offline.setup import Setup, decoding, within
 from fitd.options import as_list, suggest

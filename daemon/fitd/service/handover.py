@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fitd.config import Config
 from fitd.engine.core import Engine
 from fitd.engine.keyed import Saved, combine, select
-from fitd.engine.outside import Outside
+from fitd.engine.outside import nowhere
 from fitd.engine.state import capture
 from fitd.service.checkpoints import Draft
 from fitd.service.keeper import Keeper
@@ -76,7 +76,7 @@ def _hand_over(config: Config, folders: PartFolders, heirs: list[_Heir], epoch: 
 
 def _read(config: Config, folder: Path, places: list[Place]) -> _Estate:
     """By way of a real restore, which vets the state, and sets aside what is damaged or of no use."""
-    engine = Engine(keeping_state_in(folder, config), "", Outside(lambda *_: None, lambda *_: None))
+    engine = Engine(keeping_state_in(folder, config), "", nowhere())
     Keeper(engine).recover()
     return _Estate(places, {name: capture(feed) for name, feed in engine.feeds.items()})
 

@@ -124,7 +124,7 @@ class TextOutput:
     def add(self, feed: FileFeed, result: Result) -> None:
         few = self._few.setdefault(feed, [])
         few.append(result)
-        if feed.has_series or feed in self._spools or len(few) > _FEW_KEYS:
+        if feed.model.has_series or feed in self._spools or len(few) > _FEW_KEYS:
             if feed not in self._spools:
                 self._spools[feed] = Spool()
             while few:

@@ -104,7 +104,7 @@ def row(feed: FileFeed, result: Mapping[str, Any]) -> Row:
     cells = {"key": printable(result["key"])} if result["key"] else {}
     if "window_start" in result:
         cells["from"] = moment(result["window_start"], feed.clock)
-    elif feed.has_series:
+    elif feed.model.has_series:
         cells["row" if feed.clock == "rows" else "t"] = moment(result["t"], feed.clock)
     cells |= {"status": result["status"], "n": f"{result['n']:,}"}
     if result.get("origin") and not (feed.model.every and result["origin"] == result["t"]):

@@ -41,7 +41,7 @@ def window_rows(feed: FileFeed, sketch: Sketch, result: Result) -> Floats:
     count = result.n
     if feed.model.is_fading and result.get("n_eff"):
         count = min(count, unfaded_count(result.n_eff))
-    return sketch.samples.last(count, result.t if feed.has_series else None)
+    return sketch.samples.last(count, result.t if feed.model.has_series else None)
 
 
 def times(feed: FileFeed, seconds: Any) -> Any:

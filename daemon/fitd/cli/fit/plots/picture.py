@@ -35,7 +35,7 @@ class Picture:
         ]
         if not parts:
             return ["--plot: there is no fit to draw"]
-        columns = 1 + (len(parts) > 2 and not any(feed.has_series for feed, _, _ in parts))
+        columns = 1 + (len(parts) > 2 and not any(feed.model.has_series for feed, _, _ in parts))
         rows = -(-len(parts) // columns)
         with (
             matplotlib.rc_context(STYLE),
